@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.25)
+project(Lockstep VERSION 0.1.0 LANGUAGES CXX)
+
+option(LOCKSTEP_TESTS "Build the tests and benchmarks" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+# Assertions stay on: a harness that judges compilers must not run past a broken invariant.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+
+# Contraction would make the reference's bounds and the generator's choices depend on the CPU.
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-sign-compare
+                    -ffp-contract=off)
+add_link_options(-static-libstdc++ -static-libgcc)
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+foreach(folder program reference compiled generators oracles corpus reports harness)
+  add_subdirectory(${folder})
+endforeach()
+
+if(LOCKSTEP_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,1 @@
+lockstep_library(lockstep_cuda_backend DEPS lockstep_cuda_device)

@@ -1,0 +1,1 @@
+lockstep_library(lockstep_cuda_frontend DEPS lockstep_cuda_backend)

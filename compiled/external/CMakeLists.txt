@@ -1,0 +1,1 @@
+lockstep_library(lockstep_external DEPS lockstep_program)

@@ -1,0 +1,1 @@
+lockstep_library(lockstep_torch DEPS lockstep_external)

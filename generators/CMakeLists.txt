@@ -1,0 +1,1 @@
+lockstep_library(lockstep_generators DEPS lockstep_program lockstep_reference)

@@ -1,0 +1,1 @@
+lockstep_library(lockstep_oracles DEPS lockstep_program)

@@ -1,0 +1,1 @@
+lockstep_library(lockstep_reference DEPS lockstep_program)

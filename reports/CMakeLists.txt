@@ -1,0 +1,1 @@
+lockstep_library(lockstep_reports DEPS lockstep_program)
