@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+// What the oracles make of two observations.
+namespace lockstep {
+
+enum class Verdict : uint8_t { kAgree, kDiverged, kUnsupported, kInvalid };
+
+// The most serious first.
+enum class DivergenceKind : uint8_t {
+  kCrash,
+  kHang,
+  kError,
+  kShape,
+  kDType,
+  kValue,
+  kMutation,  // An input's storage after the call.
+  kGradient,
+  kAlias,
+  kStride,
+  kAbsentGradient,  // Absent on one side, all zero on the other.
+};
+
+const char* VerdictName(Verdict verdict);
+const char* KindName(DivergenceKind kind);
+std::optional<DivergenceKind> KindFromName(absl::string_view name);
+
+// `replay` reports these, but by default they fail no campaign.
+constexpr bool IsMinor(DivergenceKind kind) { return kind >= DivergenceKind::kStride; }
+
+// Where a tensor's elements are wrong.
+struct ElementDifference {
+  static constexpr size_t kMaxMapSize = 4096;
+
+  std::vector<int64_t> sizes;
+  std::vector<int64_t> worst_index;
+  std::string expected;
+  std::string actual;
+  double radius = 0;
+  int64_t wrong = 0;
+  int64_t total = 0;
+  std::string map;  // The first kMaxMapSize elements: '.' right, 'X' wrong, '?' undecided.
+};
+
+struct Divergence {
+  DivergenceKind kind = DivergenceKind::kValue;
+  int call = 0;
+  bool in_backward = false;
+  // The output, the input (kGradient, kAbsentGradient) or the storage (kMutation); else -1.
+  int index = -1;
+  std::string message;  // One line, complete on its own.
+  std::string error;    // For kCrash, kHang and kError: the target's own words.
+  std::optional<ElementDifference> elements;
+};
+
+struct ElementCounts {
+  int64_t compared = 0;  // Includes the undecided.
+  int64_t undecided = 0;
+};
+
+struct Comparison {
+  Verdict verdict = Verdict::kAgree;
+  std::string reason;                   // For kUnsupported and kInvalid.
+  std::vector<Divergence> divergences;  // Minor ones last, else by call and then by kind.
+  ElementCounts values;                 // Outputs, and the elements of input storages.
+  ElementCounts gradients;
+
+  bool has_only_minor_divergences() const {
+    return !divergences.empty() && IsMinor(divergences.front().kind);
+  }
+};
+
+}  // namespace lockstep
