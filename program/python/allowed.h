@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "program/arg.h"
+
+// What a program may ask of PyTorch beyond the op catalogue.
+namespace lockstep {
+
+// `name` is "NAME" or "NAME.OVERLOAD" under torch.ops.aten.
+absl::Status CheckOpaqueOp(const std::string& name);
+
+// `entry.keyword` must be a listed key, and its value of the listed type.
+absl::Status CheckConfigEntry(const Arg& entry);
+
+// Every allowed key, each with a value to try that is not PyTorch's default. A key may repeat.
+const std::vector<Arg>& ConfigChoices();
+
+}  // namespace lockstep
