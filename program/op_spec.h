@@ -33,6 +33,8 @@ struct ParamSpec {
   bool nullable = false;
   std::optional<Arg> default_value;
   std::vector<std::string> choices;
+  std::string draw;
+  std::string neutral;
 };
 
 enum class Aliasing : uint8_t { kFresh, kView, kMaybeView };
@@ -53,6 +55,8 @@ struct OpSpec {
   bool data_dependent = false;
   std::string python;
   std::string python_operator;
+  double weight = 1;
+  std::vector<std::string> tags;
 
   bool Accepts(DType dtype) const;
   // -1 if there is no such parameter.
