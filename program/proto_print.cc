@@ -1,0 +1,123 @@
+#include <google/protobuf/descriptor.h>
+#include <google/protobuf/message.h>
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "program/proto_text.h"
+
+namespace lockstep {
+namespace {
+
+namespace pb = google::protobuf;
+
+// Wide enough for an op with four arguments.
+constexpr size_t kMessageWidth = 140;
+constexpr size_t kListWidth = 100;
+
+class TextPrinter {
+ public:
+  TextPrinter() { scalars_.SetUseUtf8StringEscaping(true); }
+
+  // One entry for each field; an entry may span several lines, indented by `indent`.
+  std::vector<std::string> Entries(const pb::Message& message, const std::string& indent) const {
+    const pb::Reflection* reflection = message.GetReflection();
+    std::vector<const pb::FieldDescriptor*> fields;
+    reflection->ListFields(message, &fields);
+    std::vector<std::string> entries;
+    for (const pb::FieldDescriptor* field : fields) {
+      if (field->message_type() == nullptr) {
+        entries.push_back(absl::StrCat(field->name(), ": ", Scalars(message, field, indent)));
+      } else if (!field->is_repeated()) {
+        entries.push_back(Nested(field, reflection->GetMessage(message, field), indent));
+      } else {
+        for (int i = 0; i < reflection->FieldSize(message, field); ++i) {
+          entries.push_back(
+              Nested(field, reflection->GetRepeatedMessage(message, field, i), indent));
+        }
+      }
+    }
+    return entries;
+  }
+
+ private:
+  std::string Nested(const pb::FieldDescriptor* field, const pb::Message& message,
+                     const std::string& indent) const {
+    const std::string inner = indent + "  ";
+    const std::vector<std::string> entries = Entries(message, inner);
+    if (entries.empty()) return field->name() + " {}";
+    std::string line = absl::StrCat(field->name(), " { ", absl::StrJoin(entries, " "), " }");
+    if (indent.size() + line.size() <= kMessageWidth && !absl::StrContains(line, '\n')) return line;
+    return absl::StrCat(field->name(), " {\n", inner, absl::StrJoin(entries, "\n" + inner), "\n",
+                        indent, "}");
+  }
+
+  std::string Scalars(const pb::Message& message, const pb::FieldDescriptor* field,
+                      const std::string& indent) const {
+    std::string value;
+    if (!field->is_repeated()) {
+      scalars_.PrintFieldValueToString(message, field, -1, &value);
+      return value;
+    }
+    const int count = message.GetReflection()->FieldSize(message, field);
+    std::string list = "[";
+    size_t line_start = 0;
+    for (int i = 0; i < count; ++i) {
+      scalars_.PrintFieldValueToString(message, field, i, &value);
+      if (count == 1 && field->cpp_type() == pb::FieldDescriptor::CPPTYPE_STRING) return value;
+      if (i > 0 && list.size() - line_start + value.size() > kListWidth) {
+        line_start = list.size();
+        absl::StrAppend(&list, ",\n", indent, "  ");
+      } else if (i > 0) {
+        list += ", ";
+      }
+      list += value;
+    }
+    return list + "]";
+  }
+
+  pb::TextFormat::Printer scalars_;
+};
+
+// Protobuf writes a negative zero as -0, which JSON readers take for the integer 0.
+std::string KeepNegativeZeros(const std::string& json) {
+  std::string fixed;
+  fixed.reserve(json.size());
+  bool in_string = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    fixed += json[i];
+    if (in_string && json[i] == '\\') {
+      fixed += json[++i];
+    } else if (json[i] == '"') {
+      in_string = !in_string;
+    } else if (!in_string && i > 0 && json[i - 1] == '-' && json[i] == '0' && json[i + 1] != '.' &&
+               !absl::ascii_isdigit(json[i + 1])) {
+      fixed += ".0";
+    }
+  }
+  return fixed;
+}
+
+}  // namespace
+
+std::string ProtoText(const pb::Message& message) {
+  std::string text;
+  for (const std::string& entry : TextPrinter().Entries(message, "")) {
+    absl::StrAppend(&text, entry, "\n");
+  }
+  return text;
+}
+
+std::string ProtoJson(const pb::Message& message) {
+  pb::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  std::string json;
+  // Fails only for Any and other well-known types, which no schema here uses.
+  pb::util::MessageToJsonString(message, &json, options).IgnoreError();
+  return KeepNegativeZeros(json);
+}
+
+}  // namespace lockstep
