@@ -6,7 +6,6 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -125,7 +124,7 @@ absl::Status ExplainJsonError(const std::string& error, const std::string& text,
 
 // Reads the text rather than the message: a newer file may well fail to parse.
 absl::Status CheckFormatVersion(const std::string& text, const std::string& origin) {
-  for (const absl::string_view key : {"format_version", "formatVersion"}) {
+  for (const std::string key : {"format_version", "formatVersion"}) {
     for (size_t at = text.find(key); at != std::string::npos; at = text.find(key, at + 1)) {
       const size_t line_start = text.rfind('\n', at) + 1;
       const std::string before = text.substr(line_start, at - line_start);

@@ -116,7 +116,7 @@ std::string ProtoJson(const pb::Message& message) {
   options.preserve_proto_field_names = true;
   std::string json;
   // Fails only for Any and other well-known types, which no schema here uses.
-  pb::util::MessageToJsonString(message, &json, options).IgnoreError();
+  static_cast<void>(pb::util::MessageToJsonString(message, &json, options));
   return KeepNegativeZeros(json);
 }
 

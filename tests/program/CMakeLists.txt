@@ -1,0 +1,1 @@
+lockstep_test(program_test DEPS lockstep_program)
