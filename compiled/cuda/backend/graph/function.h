@@ -72,6 +72,15 @@ enum class Fn : uint8_t {
 
 inline constexpr int kFnCount = static_cast<int>(Fn::kGe) + 1;
 
+// For tables that are indexed by Fn.
+template <typename Row>
+constexpr bool HasOneRowForEachFn(const Row (&table)[kFnCount]) {
+  for (int i = 0; i < kFnCount; ++i) {
+    if (static_cast<int>(table[i].fn) != i) return false;
+  }
+  return true;
+}
+
 const char* FnName(Fn fn);
 constexpr int Arity(Fn fn) { return fn < Fn::kAdd ? 1 : 2; }
 constexpr bool IsComparison(Fn fn) { return fn >= Fn::kEq; }

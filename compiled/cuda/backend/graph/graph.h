@@ -94,9 +94,13 @@ absl::Status Verify(const Graph& graph);
 // One line a node, such as "%2 = add(%0, %1) : float32[2,3]".
 std::string ToString(const Graph& graph);
 std::string NodeToString(const Graph& graph, ValueId id);
+std::string ValuesToString(const std::vector<ValueId>& values);
 
 // For a reshape, broadcast, transpose, slice or strided read: the flat indices that it reads. For
 // an update_slice or strided write: those that it writes.
 Layout AccessLayout(const Graph& graph, const Node& node);
+
+// Reads `shape` with `row_dims` moved last, so that each row of a reduction, scan or sort is a run.
+Layout RowsLayout(const Shape& shape, const Dims& row_dims);
 
 }  // namespace lockstep::cuda::prim
