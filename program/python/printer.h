@@ -1,6 +1,8 @@
 #pragma once
 
+#include <set>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "program/program.h"
@@ -12,5 +14,24 @@ namespace lockstep {
 // each call and first loads that call's state into `f`; and `OPTIONS`, for torch.compile.
 // InvalidArgument if the program has an opaque op or a config entry that is not allowed.
 absl::StatusOr<std::string> PythonSource(const Program& program);
+
+struct PythonStyle {
+  bool on_gpu = false;
+  bool as_module = false;  // Even without parameters or buffers.
+  bool with_options = true;
+};
+
+// The same source in pieces, for those who add to it.
+struct PythonScript {
+  std::set<std::string> imports;  // Whole lines.
+  std::vector<std::string> settings;
+  std::vector<std::string> blocks;  // Top-level definitions and groups of statements.
+  // For each of Program::inputs, an expression for it, given a call's arguments as `args`.
+  std::vector<std::string> inputs;
+
+  std::string Text() const;
+};
+
+absl::StatusOr<PythonScript> PrintPython(const Program& program, const PythonStyle& style);
 
 }  // namespace lockstep
