@@ -1,0 +1,24 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "program/program.h"
+
+namespace lockstep {
+
+// The words in which limits.txtpb speaks of a program.
+//
+// Of ops: an op's name; "write", "data dependent" and "factory" for ops of that kind; and for a
+// custom call "library op" or "function", and "backward rule", "jvp rule" or "vmap rule" for each
+// rule it has. Each also appears as "X in Y" for every op Y around it, where Y may be "library op",
+// "function" or "hook" too.
+//
+// Of inputs: "parameter", "buffer", "jagged input", "scalar input", "None input", "hook",
+// "gradients", "trained parameter" and "shared storage".
+//
+// Of calls: "several calls", "shapes change", "layout changes" (dtype, rank or strides) and "scalar
+// changes".
+std::set<std::string> TorchFeatures(const Program& program);
+
+}  // namespace lockstep

@@ -1,0 +1,167 @@
+#include "compiled/torch/reproducer.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "compiled/torch/reproducer_check.h"
+#include "compiled/torch/script.h"
+#include "program/data.h"
+#include "program/status.h"
+
+namespace lockstep {
+namespace {
+
+using python::Code;
+
+// Below this size no kernel is split between threads.
+constexpr int64_t kMinParallelElements = 512;
+constexpr int kHangSeconds = 600;
+
+std::string Comment(const std::string& text) {
+  std::string line = "# " + text.substr(0, 300);
+  for (char& c : line) {
+    if (!absl::ascii_isprint(c)) c = '?';
+  }
+  // In the first two lines, Python would take "coding:" to name the encoding of the file.
+  return absl::StrCat("# Exits 1 while this shows, else 0.\n#\n", line, "\n");
+}
+
+bool HasLargeStorage(const Program& program) {
+  return std::any_of(program.calls.begin(), program.calls.end(), [](const Call& call) {
+    return std::any_of(call.storages.begin(), call.storages.end(),
+                       [](const Storage& storage) { return storage.size >= kMinParallelElements; });
+  });
+}
+
+bool HasGradients(const Observation& expected) {
+  return std::any_of(expected.calls.begin(), expected.calls.end(), [](const CallObservation& call) {
+    return std::any_of(call.gradients.begin(), call.gradients.end(),
+                       [](const auto& gradient) { return gradient.has_value(); });
+  });
+}
+
+// How much of the cotangent pattern the outputs reach.
+size_t PatternLength(const CallObservation& call) {
+  size_t length = 1;
+  for (size_t k = 0; k < call.outputs.size(); ++k) {
+    length = std::max(length, k * kCotangentShift + call.outputs[k].tensor.element_count());
+  }
+  return length;
+}
+
+class ReproducerWriter {
+ public:
+  ReproducerWriter(const Program& program, const Observation& expected,
+                   const Divergence& divergence, const Pipeline& pipeline)
+      : program_(program),
+        expected_(expected),
+        divergence_(divergence),
+        pipeline_(pipeline),
+        kills_process_(divergence.kind == DivergenceKind::kCrash ||
+                       divergence.kind == DivergenceKind::kHang),
+        last_call_(kills_process_ ? program.calls.size() - 1 : divergence.call) {}
+
+  absl::StatusOr<std::string> Write(const ReproducerOptions& options) {
+    Program needed = program_;
+    needed.calls.resize(last_call_ + 1);
+    ASSIGN_OR_RETURN(script_, PipelineScript(needed, pipeline_, options.device == "gpu"));
+    if (HasLargeStorage(needed)) script_.settings.emplace_back("torch.set_num_threads(1)");
+    if (NeedsBackward()) AddHelper("backward", script_);
+
+    Code code;
+    if (kills_process_) {
+      PrintInOwnProcess(code);
+    } else if (divergence_.kind == DivergenceKind::kError) {
+      PrintCalls(Build(code), code);
+    } else {
+      const bool eager_is_right =
+          options.eager_agrees && pipeline_.name != "eager" && !pipeline_.forks;
+      PrintComparison(CheckFor(program_, expected_, divergence_, eager_is_right, script_), code);
+    }
+    script_.blocks.push_back(code.text());
+    return Comment(divergence_.message) + script_.Text();
+  }
+
+ private:
+  bool NeedsBackward() const {
+    if (pipeline_.exports || !HasGradients(expected_)) return false;
+    return divergence_.in_backward || divergence_.kind == DivergenceKind::kGradient ||
+           divergence_.kind == DivergenceKind::kAbsentGradient ||
+           divergence_.kind == DivergenceKind::kMutation || kills_process_ || last_call_ > 0;
+  }
+
+  // Returns the name of what to call.
+  std::string Build(Code& code) const {
+    if (pipeline_.build == std::vector<std::string>{"compiled = f"}) return "f";
+    PrintBuild(program_, pipeline_, code);
+    return "compiled";
+  }
+
+  void PrintCalls(const std::string& function, Code& code, bool is_eager = false) const {
+    code.Open("for args in calls()");
+    code.Line("outputs = ", function, "(*args)");
+    if (NeedsBackward()) {
+      // Only the last call's gradients are looked at, so its cotangents serve for all.
+      const std::string pattern =
+          CotangentList(program_.calls[last_call_], PatternLength(expected_.calls[last_call_]));
+      PrintBackward(is_eager ? Pipelines().front() : pipeline_, pattern, code);
+    }
+    code.Close();
+  }
+
+  void PrintInOwnProcess(Code& code) {
+    AddHelper("exit_1_unless_it_ends", script_);
+    Code main;
+    main.Open("def main()");
+    PrintCalls(Build(main), main);
+    script_.blocks.push_back(main.text());
+    code.Open("if __name__ == \"__main__\"");
+    code.Line("exit_1_unless_it_ends(main, seconds=", kHangSeconds, ")");
+  }
+
+  void PrintComparison(const ReproducerCheck& check, Code& code) {
+    if (!check.against_eager) {
+      PrintCalls(Build(code), code);
+      code.Line("actual = ", check.observed);
+    } else if (!pipeline_.backward_context.empty()) {
+      PrintCalls(Build(code), code);
+      code.Line("actual = ", check.observed);
+      PrintCalls("f", code, /*is_eager=*/true);
+      code.Line("expected = ", check.observed);
+    } else {
+      Code observe;
+      observe.Open("def observe(function)");
+      PrintCalls("function", observe);
+      observe.Line("return ", check.observed);
+      script_.blocks.push_back(observe.text());
+      // The compiler goes first, as in the worker: a warm process hides some bugs.
+      const std::string compiled = Build(code);
+      code.Line("actual = observe(", compiled, ")");
+      code.Line("expected = observe(f)");
+    }
+    for (const std::string& line : check.statements) code.Line(line);
+  }
+
+  const Program& program_;
+  const Observation& expected_;
+  const Divergence& divergence_;
+  const Pipeline& pipeline_;
+  const bool kills_process_;
+  const size_t last_call_;
+  PythonScript script_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> Reproducer(const Program& program, const Observation& expected,
+                                       const Divergence& divergence,
+                                       const ReproducerOptions& options) {
+  ASSIGN_OR_RETURN(const std::vector<Stage> stages, StagesOf(options.mode));
+  if (expected.calls.size() != program.calls.size() || divergence.call < 0 ||
+      divergence.call >= std::ssize(program.calls)) {
+    return Internal("a reproducer needs the expected results of every call");
+  }
+  return ReproducerWriter(program, expected, divergence, *stages.back().pipeline).Write(options);
+}
+
+}  // namespace lockstep

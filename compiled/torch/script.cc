@@ -1,0 +1,166 @@
+#include "compiled/torch/script.h"
+
+#include <algorithm>
+#include <cassert>
+
+#include "absl/strings/str_replace.h"
+#include "program/data.h"
+#include "program/embedded_file.h"
+#include "program/status.h"
+
+namespace lockstep {
+
+std::vector<EmbeddedFile> ScriptHelperFiles();
+
+namespace {
+
+using python::Code;
+using Strings = std::vector<std::string>;
+
+constexpr char kAuto[] = "torch.export.Dim.AUTO";
+
+// What export must keep symbolic in one input: whatever the calls vary or the program marks.
+std::string DynamicShape(const Program& program, size_t index) {
+  const Input& input = program.inputs[index];
+  const Binding& first = program.calls[0].bindings[index];
+  const auto varies = [&](const auto& differs) {
+    return std::any_of(program.calls.begin(), program.calls.end(),
+                       [&](const Call& call) { return differs(call.bindings[index]); });
+  };
+  if (input.kind == Input::Kind::kInt) {
+    return varies([&](const Binding& other) { return other.scalar != first.scalar; }) ? kAuto
+                                                                                      : "None";
+  }
+  Strings dims;
+  for (int64_t dim = 0; dim < std::ssize(first.sizes); ++dim) {
+    if (program.options.shapes == CompileOptions::Shapes::kDynamic ||
+        std::count(input.dynamic_dims.begin(), input.dynamic_dims.end(), dim) > 0 ||
+        varies([&](const Binding& other) {
+          return dim < std::ssize(other.sizes) && other.sizes[dim] != first.sizes[dim];
+        })) {
+      dims.push_back(absl::StrCat(dim, ": ", kAuto));
+    }
+  }
+  return dims.empty() ? "None" : absl::StrCat("{", python::Commas(dims), "}");
+}
+
+// Empty if everything is static.
+std::string DynamicShapesArgument(const Program& program) {
+  Strings arguments;
+  Strings list;
+  bool any_dynamic = false;
+  for (size_t i = 0; i < program.inputs.size(); ++i) {
+    const Input& input = program.inputs[i];
+    if (input.kind == Input::Kind::kParameter || input.kind == Input::Kind::kBuffer) continue;
+    const std::string shape = DynamicShape(program, i);
+    any_dynamic = any_dynamic || shape != "None";
+    (input.list.empty() ? arguments : list).push_back(shape);
+    const bool list_goes_on =
+        i + 1 < program.inputs.size() && program.inputs[i + 1].list == input.list;
+    if (!list.empty() && !list_goes_on) arguments.push_back(python::List(std::exchange(list, {})));
+  }
+  return any_dynamic ? ", dynamic_shapes=" + python::Tuple(arguments) : "";
+}
+
+std::string StoragesFunction(const Program& program) {
+  Strings inputs;
+  while (inputs.size() < program.inputs.size()) {
+    inputs.push_back(absl::StrCat("inputs[", inputs.size(), "]"));
+  }
+  Code code;
+  code.Open("def storages(call, inputs)");
+  for (size_t index = 0; index < program.calls.size(); ++index) {
+    const Call& call = program.calls[index];
+    Strings tensors;
+    for (size_t i = 0; i < call.storages.size(); ++i) {
+      const std::string tensor = TensorInStorage(call, i, inputs);
+      tensors.push_back(tensor.empty() ? "torch.empty(0)" : tensor);
+    }
+    code.Open("if call == ", index);
+    code.Line("return ", python::List(tensors));
+    code.Close();
+  }
+  return code.text();
+}
+
+}  // namespace
+
+absl::StatusOr<PythonScript> PipelineScript(const Program& program, const Pipeline& pipeline,
+                                            bool on_gpu) {
+  const PythonStyle style{
+      .on_gpu = on_gpu, .as_module = pipeline.needs_module, .with_options = pipeline.uses_dynamo};
+  ASSIGN_OR_RETURN(PythonScript script, PrintPython(program, style));
+  script.imports.insert(pipeline.imports.begin(), pipeline.imports.end());
+  for (const std::string& helper : pipeline.helpers) AddHelper(helper, script);
+  return script;
+}
+
+void AddHelper(const std::string& name, PythonScript& script) {
+  const absl::string_view file = ScriptHelperFiles()[0].text;
+  const size_t start = file.find(absl::StrCat("\ndef ", name, "("));
+  assert(start != absl::string_view::npos);
+  const size_t end = std::min(file.find("\n\n\n", start), file.size() - 1);
+  script.blocks.emplace_back(file.substr(start + 1, end - start));
+  if (script.blocks.back().find("Any") != std::string::npos) {
+    script.imports.insert("from typing import Any");
+  }
+}
+
+void PrintBuild(const Program& program, const Pipeline& pipeline, Code& code) {
+  const std::string shapes = pipeline.exports ? DynamicShapesArgument(program) : "";
+  for (const std::string& line : pipeline.build) {
+    code.Line(absl::StrReplaceAll(line, {{"$SHAPES", shapes}}));
+  }
+}
+
+void PrintBackward(const Pipeline& pipeline, const std::string& pattern, Code& code) {
+  if (!pipeline.backward_context.empty()) code.Open("with ", pipeline.backward_context);
+  code.Line("backward(outputs, ", pattern, ")");
+  if (!pipeline.backward_context.empty()) code.Close();
+}
+
+std::string CotangentList(const Call& call, size_t length) {
+  Strings entries;
+  for (const double entry : CotangentPattern(call)) {
+    if (entries.size() < length) entries.push_back(python::FloatLiteral(entry));
+  }
+  return python::List(entries);
+}
+
+std::string TensorInStorage(const Call& call, size_t index, const Strings& inputs) {
+  const std::string& name = call.storages[index].name;
+  for (size_t i = 0; i < call.bindings.size(); ++i) {
+    const Binding& binding = call.bindings[i];
+    if (binding.storage == name) return inputs[i] + (binding.offsets.empty() ? "" : ".values()");
+    if (binding.offsets == name) return inputs[i] + ".offsets()";
+    if (binding.lengths == name) return inputs[i] + ".lengths()";
+  }
+  return "";
+}
+
+absl::StatusOr<std::string> WorkerScript(const Program& program, const Pipeline& pipeline,
+                                         bool on_gpu) {
+  ASSIGN_OR_RETURN(PythonScript script, PipelineScript(program, pipeline, on_gpu));
+  Code code;
+  code.Line("CALL_COUNT = ", program.calls.size());
+  code.Line("USES_DYNAMO = ", pipeline.uses_dynamo ? "True" : "False");
+  code.Open("def inputs(args)");
+  code.Line("return ", python::List(script.inputs));
+  code.Close();
+  code.Open("def build()");
+  PrintBuild(program, pipeline, code);
+  code.Line("return compiled");
+  code.Close();
+  if (!pipeline.exports) {
+    AddHelper("backward", script);
+    Strings patterns;
+    for (const Call& call : program.calls) patterns.push_back(CotangentList(call));
+    code.Open("def run_backward(call, outputs)");
+    PrintBackward(pipeline, python::List(patterns) + "[call]", code);
+  }
+  script.blocks.push_back(code.text());
+  script.blocks.push_back(StoragesFunction(program));
+  return script.Text();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,97 @@
+"""Functions that scripts for the worker, and reproducers, include as they need them.
+
+Each is copied alone, so it imports for itself whatever it needs beyond `torch` and `Any`.
+"""
+
+from typing import Any
+
+import torch
+
+
+def backward(outputs: Any, pattern: list[float]) -> None:
+    """One backward pass, with cotangents cut from `pattern`."""
+    roots, cotangents = [], []
+    for k, output in enumerate(outputs if isinstance(outputs, tuple) else [outputs]):
+        if torch.is_tensor(output) and output.requires_grad:
+            root = output.values() if output.is_nested else output
+            root = torch.view_as_real(root) if root.is_complex() else root
+            index = (torch.arange(root.numel()) + 7 * k) % len(pattern)
+            roots.append(root)
+            cotangents.append(torch.tensor(pattern)[index].view(root.shape).to(root))
+    if roots:
+        torch.autograd.backward(roots, cotangents)
+
+
+def compiled_autograd(**options: Any) -> Any:
+    from torch._dynamo import compiled_autograd as module
+
+    enable = getattr(module, "_enable", None) or module.enable
+    return enable(torch.compile(backend="aot_eager", **options))
+
+
+def on_two_ranks(module: torch.nn.Module) -> Any:
+    """Forks. Both ranks go on with the same data, so averaging leaves the gradients as they are."""
+    import os
+    import tempfile
+
+    import torch._dynamo
+
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch._dynamo.config.optimize_ddp = "python_reducer"
+    torch.set_num_threads(1)
+    store = "file://" + os.path.join(tempfile.mkdtemp(), "store")
+    rank = int(os.fork() == 0)
+    torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
+    return torch.nn.parallel.DistributedDataParallel(module, broadcast_buffers=False)
+
+
+def under_compiled_autograd(model: Any) -> Any:
+    """DDP chooses its reducer in forward, by whether compiled autograd is on."""
+
+    def call(*args: Any) -> Any:
+        with compiled_autograd():
+            return model(*args)
+
+    return call
+
+
+def symbolic_trace(module: torch.nn.Module) -> Any:
+    tracer = torch.fx.Tracer()
+    tracer.proxy_buffer_attributes = True
+    return torch.fx.GraphModule(module, tracer.trace(module))
+
+
+def whole_storage(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.new_empty(0).set_(tensor.untyped_storage())
+
+
+def aliases(tensor: Any, others: dict[str, Any]) -> list[str]:
+    """The names of those `others` that share a storage with `tensor`."""
+
+    def address(t: Any) -> Any:
+        return (t.values() if t.is_nested else t).untyped_storage().data_ptr()
+
+    return [name for name, other in others.items() if address(other) == address(tensor)]
+
+
+def assert_within(actual: torch.Tensor, expected: Any, radius: Any) -> None:
+    """`radius` bounds the rounding error of any right implementation."""
+    actual = actual.detach().cpu().double()
+    expected = torch.tensor(expected, dtype=torch.float64)
+    radius = torch.tensor(radius, dtype=torch.float64)
+    same = (actual == expected) | (actual.isnan() & expected.isnan())
+    right = same | ((actual - expected).abs() <= radius) | radius.isinf()
+    assert right.all(), f"expected {expected.tolist()}, got {actual.tolist()}"
+
+
+def exit_1_unless_it_ends(function: Any, seconds: float) -> None:
+    """Runs `function` in a process of its own, since it crashes or hangs."""
+    import multiprocessing
+
+    process = multiprocessing.get_context("spawn").Process(target=function)
+    process.start()
+    process.join(seconds)
+    code = process.exitcode
+    process.kill()
+    if code != 0:
+        raise SystemExit("hangs" if code is None else f"crashes with exit code {code}")

@@ -1,0 +1,109 @@
+#include "compiled/torch/torch_target.h"
+
+#include <algorithm>
+
+#include "compiled/external/worker.h"
+#include "compiled/torch/features.h"
+#include "compiled/torch/limits.h"
+#include "compiled/torch/modes.h"
+#include "compiled/torch/python_launch.h"
+#include "compiled/torch/script.h"
+#include "program/data.h"
+#include "program/status.h"
+
+namespace lockstep {
+
+std::vector<EmbeddedFile> TorchWorkerFiles();
+
+namespace {
+
+Launch WorkerLaunch(const TorchOptions& options) {
+  std::vector<std::string> arguments = {options.device};
+  if (options.screen) arguments.emplace_back("screen");
+  return PythonLaunch(options.python, TorchWorkerFiles(), "worker/torch_worker.py", arguments);
+}
+
+Observation Unsupported(std::string reason) {
+  return {.outcome = Observation::Outcome::kUnsupported, .detail = std::move(reason)};
+}
+
+// A storage in which no input lives is not in the source, and nothing can change it.
+void FillUnboundStorages(const Program& program, Observation& observation) {
+  const std::vector<std::string> inputs(program.inputs.size(), "input");
+  for (size_t i = 0; i < std::min(program.calls.size(), observation.calls.size()); ++i) {
+    const Call& call = program.calls[i];
+    std::vector<ObservedTensor>& storages = observation.calls[i].storages;
+    for (size_t k = 0; k < std::min(call.storages.size(), storages.size()); ++k) {
+      if (TensorInStorage(call, k, inputs).empty()) storages[k] = InitialElements(call.storages[k]);
+    }
+  }
+}
+
+void ForgetLayouts(Observation& observation) {
+  for (CallObservation& call : observation.calls) {
+    for (ObservedOutput& output : call.outputs) {
+      output.tensor.strides.clear();
+      output.storage = ObservedOutput::kUnknownStorage;
+    }
+  }
+}
+
+class TorchTarget : public Target {
+ public:
+  TorchTarget(const TorchOptions& options, std::vector<Stage> stages)
+      : on_gpu_(options.device == "gpu"),
+        stages_(std::move(stages)),
+        worker_("torch:" + options.mode, WorkerLaunch(options), options.supervision) {}
+
+  absl::StatusOr<TargetInfo> Describe() override {
+    ASSIGN_OR_RETURN(TargetInfo info, worker_.Describe());
+    info.stages.clear();
+    for (const Stage& stage : stages_) info.stages.push_back(stage.name);
+    return info;
+  }
+
+  absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
+    ASSIGN_OR_RETURN(const Pipeline* pipeline, PipelineOf(options.stage));
+    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, *pipeline, on_gpu_));
+    ASSIGN_OR_RETURN(const TargetInfo info, worker_.Describe());
+    TorchRun run{pipeline->name, info.version, TorchFeatures(program)};
+    if (on_gpu_) run.features.insert("gpu");
+    if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
+
+    const RunOptions request{pipeline->name, options.clean_state || pipeline->forks};
+    ASSIGN_OR_RETURN(Observation observation,
+                     worker_.Run(PythonRequestLine(source, request), request));
+    if (!observation.calls.empty() && observation.calls.back().failure) {
+      run.error = observation.calls.back().failure->message;
+      if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
+    }
+    FillUnboundStorages(program, observation);
+    if (pipeline->exports) ForgetLayouts(observation);
+    return observation;
+  }
+
+ private:
+  absl::StatusOr<const Pipeline*> PipelineOf(const std::string& stage_name) const {
+    if (stage_name.empty()) return stages_.back().pipeline;
+    for (const Stage& stage : stages_) {
+      if (stage.name == stage_name) return stage.pipeline;
+    }
+    return Invalid("this mode of PyTorch has no stage '", stage_name, "'");
+  }
+
+  bool on_gpu_;
+  std::vector<Stage> stages_;
+  Worker worker_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Target>> MakeTorchTarget(const TorchOptions& options) {
+  ASSIGN_OR_RETURN(std::vector<Stage> stages, StagesOf(options.mode));
+  if (options.device != "cpu" && options.device != "gpu") {
+    return Invalid("PyTorch runs on device cpu or gpu, not '", options.device, "'");
+  }
+  return std::make_unique<TorchTarget>(options, std::move(stages));
+}
+
+}  // namespace lockstep
