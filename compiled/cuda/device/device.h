@@ -111,8 +111,7 @@ struct GemmArgs {
   int batch_count = 1;
 };
 
-// Calls take effect in order. Launch and Gemm may return before the work is done, so their errors
-// may come from a later call. Not thread-safe.
+// Calls take effect in order, and an error comes from the call that caused it. Not thread-safe.
 class Device {
  public:
   virtual ~Device() = default;
@@ -153,7 +152,6 @@ inline Buffer::~Buffer() {
 //   "sim"      the PTX interpreter
 //   "gpu"      the first GPU
 //   "auto", "" the GPU if there is one, else `sim`
-//   "compare"  the GPU, with every call repeated on `sim` and the downloads compared
 // CUDA does not survive fork(): open the device in the process that uses it.
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const std::string& name);
 

@@ -14,7 +14,7 @@ struct CompileOptions {
   bool cubin = false;
   // Let NVRTC contract a * b + c into one rounding, as it does by default.
   bool fuse_multiply_add = true;
-  // --Ofast-compile=max: far quicker to compile, slower to run. Ignored before NVRTC 12.9.
+  // --Ofast-compile=mid: quicker to compile, a little slower to run. Ignored before NVRTC 13.
   bool fast_compile = false;
 };
 
@@ -35,6 +35,7 @@ class Nvrtc {
 
   // Such as "13.0".
   std::string Version() const;
+  int MajorVersion() const;
   std::string Path() const;
   bool Supports(int architecture) const;
   // The newest architecture that NVRTC knows, of those not above `limit`; 0 if there is none.
