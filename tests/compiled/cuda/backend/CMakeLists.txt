@@ -1,0 +1,1 @@
+lockstep_test(cuda_backend_test DEPS lockstep_cuda_backend)
