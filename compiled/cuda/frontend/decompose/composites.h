@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compiled/cuda/frontend/trace/expr.h"
+
+// Pieces that several decompositions share. They compute in the dtype they are given, so widen
+// half types first.
+namespace lockstep::cuda {
+
+// A tensor of rank 0 as one of rank 1, so that dimension 0 exists.
+Expr AtLeast1d(Expr x);
+int64_t ReducedCount(Expr x, const Dims& dims);
+
+Expr Sigmoid(Expr x);
+Expr LogSigmoid(Expr x);
+Expr Mean(Expr x, const Dims& dims, bool keep_dims);
+Expr Softmax(Expr x, int64_t dim);
+Expr LogSoftmax(Expr x, int64_t dim);
+// Its derivative is 0 where the norm is.
+Expr VectorNorm(Expr x, double order, const Dims& dims, bool keep_dims);
+
+// x.index_select(dim, index), for an int64 index of any shape, which takes the place of `dim`.
+Expr TakeAlong(Expr x, int64_t dim, Expr index);
+
+}  // namespace lockstep::cuda
