@@ -1,5 +1,6 @@
 #include "compiled/torch/features.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -21,6 +22,7 @@ Strings WordsFor(const Program& program, const Op& op) {
   Strings words = {op.name};
   if (spec.mutates_first_arg) words.emplace_back("write");
   if (spec.data_dependent) words.emplace_back("data dependent");
+  if (spec.category == "jagged") words.emplace_back("jagged");
   if (spec.category == "factory") words.emplace_back("factory");
   if (op.name == "opaque" && ArgNamed(op, "mutates").integer != 0) words.emplace_back("write");
   if (op.name == "batch_norm" && ArgNamed(op, "training") != Arg::Bool(false) &&
@@ -49,6 +51,18 @@ void AddOps(const Program& program, const Region& region, Strings around, Featur
   }
 }
 
+bool ReturnsScalar(const Program& program) {
+  std::set<std::string> scalars;
+  for (const Input& input : program.inputs) {
+    if (!input.has_storage()) scalars.insert(input.name);
+  }
+  for (const Op& op : program.body.ops) {
+    if (SpecOf(op).category == "scalar") scalars.insert(op.results.begin(), op.results.end());
+  }
+  return std::any_of(program.body.outputs.begin(), program.body.outputs.end(),
+                     [&](const std::string& output) { return scalars.contains(output); });
+}
+
 bool IsContiguous(const Binding& binding) {
   return binding.strides == ContiguousStrides(binding.sizes);
 }
@@ -70,7 +84,7 @@ void AddInput(const Program& program, size_t index, Features& features) {
   };
   add_if(input.kind == Input::Kind::kParameter, "parameter");
   add_if(input.kind == Input::Kind::kBuffer, "buffer");
-  add_if(input.kind == Input::Kind::kJagged, "jagged input");
+  add_if(input.kind == Input::Kind::kJagged, "jagged");
   add_if(input.kind == Input::Kind::kNone, "None input");
   add_if(!input.has_storage() && input.kind != Input::Kind::kNone, "scalar input");
   add_if(!input.hooks.empty(), "hook");
@@ -104,6 +118,7 @@ Features TorchFeatures(const Program& program) {
     }
   }
   for (size_t i = 0; i < program.inputs.size(); ++i) AddInput(program, i, features);
+  if (ReturnsScalar(program)) features.insert("scalar output");
   if (program.calls.size() > 1) features.insert("several calls");
   return features;
 }

@@ -9,16 +9,18 @@ namespace lockstep {
 
 // The words in which limits.txtpb speaks of a program.
 //
-// Of ops: an op's name; "write", "data dependent" and "factory" for ops of that kind; and for a
-// custom call "library op" or "function", and "backward rule", "jvp rule" or "vmap rule" for each
-// rule it has. Each also appears as "X in Y" for every op Y around it, where Y may be "library op",
-// "function" or "hook" too.
+// Of ops: an op's name; "write", "data dependent", "factory" and "jagged" for ops of that kind; and
+// for a custom call "library op" or "function", and "backward rule", "jvp rule" or "vmap rule" for
+// each rule it has. Each also appears as "X in Y" for every op Y around it, where Y may be "library
+// op", "function" or "hook" too.
 //
-// Of inputs: "parameter", "buffer", "jagged input", "scalar input", "None input", "hook",
-// "gradients", "trained parameter" and "shared storage".
+// Of the signature: "parameter", "buffer", "jagged", "scalar input", "None input", "scalar output",
+// "hook", "gradients", "trained parameter" and "shared storage".
 //
 // Of calls: "several calls", "shapes change", "layout changes" (dtype, rank or strides) and "scalar
 // changes".
+//
+// The target adds "gpu", and for an error "raised in forward" or "raised in backward".
 std::set<std::string> TorchFeatures(const Program& program);
 
 }  // namespace lockstep

@@ -28,7 +28,8 @@ std::vector<TorchLimit> ReadLimits() {
   for (const proto::TorchLimit& limit : message.limits()) {
     limits.push_back({limit.reason(), limit.source(), strings(limit.pipelines()),
                       limit.before_version(), strings(limit.features()),
-                      strings(limit.any_features()), strings(limit.messages())});
+                      strings(limit.any_features()), strings(limit.messages()),
+                      strings(limit.unless_messages()), limit.any_error()});
   }
   return limits;
 }
@@ -44,14 +45,17 @@ bool Applies(const TorchLimit& limit, const TorchRun& run) {
     return choices.empty() || std::any_of(choices.begin(), choices.end(), holds);
   };
   const auto has = [&](const std::string& feature) { return run.features.contains(feature); };
+  const auto says = [&](const std::string& text) {
+    return run.error.find(text) != std::string::npos;
+  };
+  if (limit.any_error && run.error.empty()) return false;
   return any(limit.pipelines,
              [&](const std::string& prefix) { return run.pipeline.starts_with(prefix); }) &&
          (limit.before_version.empty() ||
           MajorAndMinor(run.version) < MajorAndMinor(limit.before_version)) &&
          std::all_of(limit.features.begin(), limit.features.end(), has) &&
-         any(limit.any_features, has) && any(limit.messages, [&](const std::string& text) {
-           return run.error.find(text) != std::string::npos;
-         });
+         any(limit.any_features, has) && any(limit.messages, says) &&
+         std::none_of(limit.unless_messages.begin(), limit.unless_messages.end(), says);
 }
 
 }  // namespace

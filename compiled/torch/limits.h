@@ -15,6 +15,8 @@ struct TorchLimit {
   std::vector<std::string> features;
   std::vector<std::string> any_features;
   std::vector<std::string> messages;
+  std::vector<std::string> unless_messages;
+  bool any_error = false;
 };
 
 const std::vector<TorchLimit>& TorchLimits();

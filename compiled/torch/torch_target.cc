@@ -27,6 +27,11 @@ Observation Unsupported(std::string reason) {
   return {.outcome = Observation::Outcome::kUnsupported, .detail = std::move(reason)};
 }
 
+const Failure* FailureOf(const Observation& observation) {
+  if (observation.calls.empty() || !observation.calls.back().failure) return nullptr;
+  return &*observation.calls.back().failure;
+}
+
 // A storage in which no input lives is not in the source, and nothing can change it.
 void FillUnboundStorages(const Program& program, Observation& observation) {
   const std::vector<std::string> inputs(program.inputs.size(), "input");
@@ -64,25 +69,38 @@ class TorchTarget : public Target {
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
     ASSIGN_OR_RETURN(const Pipeline* pipeline, PipelineOf(options.stage));
-    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, *pipeline, on_gpu_));
-    ASSIGN_OR_RETURN(const TargetInfo info, worker_.Describe());
-    TorchRun run{pipeline->name, info.version, TorchFeatures(program)};
-    if (on_gpu_) run.features.insert("gpu");
-    if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
-
-    const RunOptions request{pipeline->name, options.clean_state || pipeline->forks};
-    ASSIGN_OR_RETURN(Observation observation,
-                     worker_.Run(PythonRequestLine(source, request), request));
-    if (!observation.calls.empty() && observation.calls.back().failure) {
-      run.error = observation.calls.back().failure->message;
-      if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
+    ASSIGN_OR_RETURN(Observation observation, RunPipeline(program, *pipeline, options.clean_state));
+    // A compiler rewords the errors of what PyTorch does not support even in eager mode.
+    if (FailureOf(observation) != nullptr && pipeline != stages_.front().pipeline) {
+      ASSIGN_OR_RETURN(Observation eager, RunPipeline(program, *stages_.front().pipeline, false));
+      if (eager.outcome == Observation::Outcome::kUnsupported) return eager;
     }
-    FillUnboundStorages(program, observation);
-    if (pipeline->exports) ForgetLayouts(observation);
     return observation;
   }
 
  private:
+  absl::StatusOr<Observation> RunPipeline(const Program& program, const Pipeline& pipeline,
+                                          bool clean_state) {
+    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, pipeline, on_gpu_));
+    ASSIGN_OR_RETURN(const TargetInfo info, worker_.Describe());
+    TorchRun run{pipeline.name, info.version, TorchFeatures(program)};
+    if (on_gpu_) run.features.insert("gpu");
+    if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
+
+    const RunOptions request{pipeline.name, clean_state || pipeline.forks};
+    ASSIGN_OR_RETURN(Observation observation,
+                     worker_.Run(PythonRequestLine(source, request), request));
+    if (const Failure* failure = FailureOf(observation)) {
+      run.error = failure->message;
+      run.features.insert(failure->phase == Failure::Phase::kForward ? "raised in forward"
+                                                                     : "raised in backward");
+      if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
+    }
+    FillUnboundStorages(program, observation);
+    if (pipeline.exports) ForgetLayouts(observation);
+    return observation;
+  }
+
   absl::StatusOr<const Pipeline*> PipelineOf(const std::string& stage_name) const {
     if (stage_name.empty()) return stages_.back().pipeline;
     for (const Stage& stage : stages_) {

@@ -1,38 +1,23 @@
 """Runs the source of one program, and reports what it did as an Observation."""
 
 import contextlib
-import errno
 import faulthandler
 import linecache
 import os
 import platform
 import re
 import sys
-import traceback
 import types
 from collections.abc import Iterator
 from typing import Any
 
 import torch
+from failure_messages import EnvironmentFailure, failure_message
 from tensor_messages import StorageNumbers, flat_storage, output_message, tensor_message
 
 Message = dict[str, Any]
 
-MAX_MESSAGE_LENGTH = 700
-MAX_TRACE_LENGTH = 6000
-
-# Advice that PyTorch appends to its errors.
-BOILERPLATE = re.compile(
-    r"(Set TORCHDYNAMO_VERBOSE|Set TORCH_LOGS|from user code:|You can suppress this exception"
-    r"|For more details about this graph break|While executing %|Original traceback).*",
-    re.DOTALL,
-)
 SETTING = re.compile(r"^(torch\._\w+\.config[\w.]*)\.(\w+) = ", re.MULTILINE)
-FULL_DISK = os.strerror(errno.ENOSPC)
-
-
-class EnvironmentFailure(Exception):
-    """The machine is at fault, not PyTorch."""
 
 
 class Runner:
@@ -80,7 +65,8 @@ class Runner:
                 in_backward = bool(calls and calls[-1].pop("in_backward", False))
                 calls[-1:] = [calls[-1] if in_backward else {}]
                 calls[-1]["failure"] = failure_message(error, in_backward)
-                self.spoiled = "CUDA" in calls[-1]["failure"]["message"]
+                # CUDA errors are sticky, and a tracer that raises may leave its modes active.
+                self.spoiled = True
             if os.getpid() != pid:
                 os._exit(0)  # The second rank of a distributed run.
             if torch.distributed.is_available() and torch.distributed.is_initialized():
@@ -157,26 +143,3 @@ def fallback_reason() -> str:
     if counters["stats"]["unique_graphs"] == 0:
         return "no graph was compiled"
     return ""
-
-
-def one_line(error: BaseException) -> str:
-    text = BOILERPLATE.sub("", f"{type(error).__name__}: {error}")
-    # What differs from run to run: the hash in a library's name, and temporary paths.
-    text = re.sub(r"lockstep_[0-9a-f]{8}", "lockstep", text)
-    text = re.sub(re.escape(os.getcwd()) + r"[\w/.-]*", "FILE", text)
-    return " ".join(text.split())
-
-
-def failure_message(error: Exception, in_backward: bool) -> Message:
-    message = one_line(error)
-    if FULL_DISK in message or "InvalidCxxCompiler" in message:
-        raise EnvironmentFailure(message[-MAX_MESSAGE_LENGTH:])
-    # A C++ compiler's diagnosis comes after its whole command line.
-    if "CppCompileError" in message and (found := re.search(r"error: .*", str(error))):
-        message = f"CppCompileError: {found.group()}"
-    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__))
-    return {
-        "in_backward": in_backward,
-        "message": message[:MAX_MESSAGE_LENGTH].encode(errors="replace").decode(),
-        "trace": trace[-MAX_TRACE_LENGTH:].encode(errors="replace").decode(),
-    }
