@@ -1,0 +1,1 @@
+lockstep_test(device_test DEPS lockstep_cuda_device)
