@@ -92,6 +92,11 @@ absl::StatusOr<PythonScript> PipelineScript(const Program& program, const Pipeli
   ASSIGN_OR_RETURN(PythonScript script, PrintPython(program, style));
   script.imports.insert(pipeline.imports.begin(), pipeline.imports.end());
   for (const std::string& helper : pipeline.helpers) AddHelper(helper, script);
+  for (const Arg& entry : program.options.config) {
+    if (entry.keyword != "inductor.cpp.vec_isa_ok" || pipeline.name == "eager") continue;
+    AddHelper("load_sleef", script);
+    script.blocks.emplace_back("load_sleef()\n");
+  }
   return script;
 }
 

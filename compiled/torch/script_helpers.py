@@ -61,6 +61,16 @@ def symbolic_trace(module: torch.nn.Module) -> Any:
     return torch.fx.GraphModule(module, tracer.trace(module))
 
 
+def load_sleef() -> None:
+    """Vectorised kernels call SLEEF, which some builds keep in a library of its own."""
+    import ctypes
+    import glob
+    import sys
+
+    for path in glob.glob(f"{sys.prefix}/lib/libsleef.so*"):
+        ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
+
+
 def whole_storage(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.new_empty(0).set_(tensor.untyped_storage())
 

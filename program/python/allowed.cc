@@ -120,6 +120,7 @@ const std::vector<Arg>& ConfigChoices() {
       Off("inductor.cpp.enable_loop_tail_vec"),
       Off("inductor.cpp.enable_tiling_heuristics"),
       Off("inductor.cpp.fallback_scatter_reduce_sum"),
+      On("inductor.cpp.vec_isa_ok"),
       Number("inductor.cpp.simdlen", 1),
       Number("inductor.cpp.simdlen", 256),
   };

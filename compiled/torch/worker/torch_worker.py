@@ -17,6 +17,8 @@ import traceback
 import warnings
 from typing import Any
 
+from vector_probe import probe_for
+
 # Warm state hides some bugs and leaks memory.
 RUNS_PER_FORK = 200
 
@@ -31,6 +33,7 @@ class Fork:
 
     def __init__(self, device: str, screen: bool) -> None:
         self.runs = 0
+        self.failed = False
         self.retired = False
         self.cache = tempfile.mkdtemp(prefix="cache")
         request_read, request_write = os.pipe()
@@ -68,9 +71,10 @@ class Fork:
             self.requests.write(request)
             self.requests.flush()
         reply = self.replies.readline()
+        self.failed = not reply.startswith(b"0") or not reply.endswith(b"\n")
         if not reply.endswith(b"\n"):
             return encode({"observation": {"outcome": "CRASHED", "detail": self.retire()}})
-        if reply.startswith(b"1") or self.runs >= RUNS_PER_FORK:
+        if self.failed or self.runs >= RUNS_PER_FORK:
             self.retire()
         return reply[1:]
 
@@ -109,20 +113,27 @@ def import_torch() -> str:
     return ""
 
 
-def preload(pipeline: str, device: str) -> None:
+def preload(run: dict[str, Any], device: str) -> None:
     """Pays once for what every fork would. Nothing here traces, compiles or starts CUDA."""
     modules = ["program_runner", *COMPILER_MODULES]
-    uses_inductor = pipeline in INDUCTOR_PIPELINES and device == "cpu"
+    uses_inductor = run["stage"] in INDUCTOR_PIPELINES and device == "cpu"
     if uses_inductor:
         modules += INDUCTOR_MODULES
     for module in modules:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
     if uses_inductor:
-        # The probe of the CPU's vector instructions moved between versions.
-        for module in ("torch._inductor.cpu_vec_isa", "torch._inductor.codecache"):
-            with contextlib.suppress(ImportError, AttributeError):
-                importlib.import_module(module).pick_vec_isa()
+        # If there is no compiler, the run itself says so.
+        with contextlib.suppress(Exception):
+            probe_for(run["python"])
+
+
+def ask_fresh_fork(request: bytes, device: str) -> bytes:
+    fork = Fork(device, screen=False)
+    reply = fork.ask(request)
+    if not fork.retired:
+        fork.retire()
+    return reply
 
 
 def main() -> None:
@@ -135,22 +146,23 @@ def main() -> None:
     warnings.simplefilter("ignore")
 
     problem = import_torch()
-    warm = None
+    warm: dict[bool, Fork] = {}
     for line in requests:
         run = json.loads(line).get("run")
         if run and not problem:
-            preload(run["stage"], device)
+            preload(run, device)
         if problem:
             reply = encode({"error": problem})
         elif not run or run.get("clean_state"):
-            fork = Fork(device, screen=False)
-            reply = fork.ask(line)
-            if not fork.retired:
-                fork.retire()
+            reply = ask_fresh_fork(line, device)
         else:
-            if warm is None or warm.retired:
-                warm = Fork(device, screen)
-            reply = warm.ask(line)
+            screened = screen and run["stage"] == "inductor" and device == "cpu"
+            if screened not in warm or warm[screened].retired:
+                warm[screened] = Fork(device, screened)
+            reply = warm[screened].ask(line)
+            # Screening moves errors from one step to another, so they are seen again without it.
+            if screened and warm[screened].failed:
+                reply = ask_fresh_fork(line, device)
         replies.write(reply)
         replies.flush()
 
