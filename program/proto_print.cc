@@ -3,6 +3,8 @@
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -17,6 +19,15 @@ namespace pb = google::protobuf;
 // Wide enough for an op with four arguments.
 constexpr size_t kMessageWidth = 140;
 constexpr size_t kListWidth = 100;
+
+// A message with several lists of messages, such as a call, reads better on several lines.
+int64_t CountMessageLists(const pb::Message& message) {
+  std::vector<const pb::FieldDescriptor*> fields;
+  message.GetReflection()->ListFields(message, &fields);
+  return std::count_if(fields.begin(), fields.end(), [](const pb::FieldDescriptor* field) {
+    return field->is_repeated() && field->message_type() != nullptr;
+  });
+}
 
 class TextPrinter {
  public:
@@ -50,7 +61,9 @@ class TextPrinter {
     const std::vector<std::string> entries = Entries(message, inner);
     if (entries.empty()) return field->name() + " {}";
     std::string line = absl::StrCat(field->name(), " { ", absl::StrJoin(entries, " "), " }");
-    if (indent.size() + line.size() <= kMessageWidth && !absl::StrContains(line, '\n')) return line;
+    const bool fits =
+        indent.size() + line.size() <= kMessageWidth && !absl::StrContains(line, '\n');
+    if (fits && CountMessageLists(message) <= 1) return line;
     return absl::StrCat(field->name(), " {\n", inner, absl::StrJoin(entries, "\n" + inner), "\n",
                         indent, "}");
   }

@@ -22,14 +22,15 @@ TEST(Data, SeedsKeepTheirElements) {
   const auto elements = [](DType dtype, Data data) {
     return InitialElements({.dtype = dtype, .size = 4, .data = std::move(data)});
   };
-  EXPECT_THAT(elements(DType::kFloat16, {.seed = 1}).reals, ElementsAre(0));
-  EXPECT_THAT(elements(DType::kInt32, {.seed = 1}).ints, ElementsAre(0));
+  EXPECT_THAT(elements(DType::kFloat16, {.seed = 1}).reals,
+              ElementsAre(1.56640625, 0.302978515625, 0.371826171875, 0.60693359375));
+  EXPECT_THAT(elements(DType::kInt32, {.seed = 1}).ints, ElementsAre(-1, -3, -2, -3));
   EXPECT_THAT(elements(DType::kInt8, {.seed = 2, .distribution = Distribution::kHard}).ints,
-              ElementsAre(0));
+              ElementsAre(-3, -2, 127, 2));
   EXPECT_THAT(elements(DType::kBFloat16,
                        {.seed = 3, .distribution = Distribution::kUniform, .low = 1, .high = 2})
                   .reals,
-              ElementsAre(0));
+              ElementsAre(1.1171875, 1.703125, 1.609375, 1.0703125));
 }
 
 TEST(Data, RoundsToNearestEven) {

@@ -1,0 +1,1 @@
+lockstep_test(oracles_test DEPS lockstep_oracles)
