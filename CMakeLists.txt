@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Lockstep VERSION 0.1.0 LANGUAGES CXX)
 
 option(LOCKSTEP_TESTS "Build the tests and benchmarks" ON)
+option(LOCKSTEP_WERROR "Treat warnings as errors" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -13,9 +14,11 @@ endif()
 # Assertions stay on: a harness that judges compilers must not run past a broken invariant.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
+# With clang, libstdc++ 12's own std::stable_sort draws a deprecation warning.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+                    -Wno-deprecated-declarations $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>)
 # Contraction would make the reference's bounds and the generator's choices depend on the CPU.
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -Wno-sign-compare
-                    -ffp-contract=off)
+add_compile_options(-ffp-contract=off)
 add_link_options(-static-libstdc++ -static-libgcc)
 
 include(cmake/Dependencies.cmake)

@@ -78,6 +78,8 @@ Comparison Compare(const Program& program, const Observation& expected, const Ob
          .message = absl::StrCat(hung ? "the target hangs: " : "the target crashes: ", first_line),
          .error = actual.detail});
   }
+  for (const auto& [dtype, counts] : result.values_by_dtype) result.values.Add(counts);
+  for (const auto& [dtype, counts] : result.gradients_by_dtype) result.gradients.Add(counts);
   std::stable_sort(result.divergences.begin(), result.divergences.end(),
                    [](const Divergence& a, const Divergence& b) {
                      return std::tuple(IsMinor(a.kind), a.call, a.kind) <

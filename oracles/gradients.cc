@@ -21,9 +21,9 @@ void CheckGradients(const CallPair& pair, Comparison& result) {
     const std::optional<ObservedTensor>& expected = pair.expected.gradients[i];
     const std::optional<ObservedTensor>& actual = pair.actual.gradients[i];
     if (!expected && !actual) continue;
-    const std::optional<TensorMismatch> mismatch =
-        CompareTensors(expected ? *expected : ZerosLike(*actual),
-                       actual ? *actual : ZerosLike(*expected), result.gradients);
+    const std::optional<TensorMismatch> mismatch = CompareTensors(
+        expected ? *expected : ZerosLike(*actual), actual ? *actual : ZerosLike(*expected),
+        result.gradients_by_dtype[(expected ? expected : actual)->dtype]);
     if (!mismatch && expected && actual) continue;
 
     std::string message = absl::StrCat("the gradient of ", pair.program.inputs[i].name, " ");

@@ -28,8 +28,9 @@ std::optional<TensorMismatch> CompareOutputs(const ObservedOutput& expected,
 
 void CheckOutputs(const CallPair& pair, Comparison& result) {
   for (size_t i = 0; i < pair.expected.outputs.size(); ++i) {
-    const std::optional<TensorMismatch> mismatch =
-        CompareOutputs(pair.expected.outputs[i], pair.actual.outputs[i], result.values);
+    const ObservedOutput& expected = pair.expected.outputs[i];
+    const std::optional<TensorMismatch> mismatch = CompareOutputs(
+        expected, pair.actual.outputs[i], result.values_by_dtype[expected.tensor.dtype]);
     if (!mismatch) continue;
     result.divergences.push_back(
         pair.Diverged(mismatch->kind, i, absl::StrCat(pair.OutputName(i), " ", mismatch->message)));

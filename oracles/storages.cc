@@ -28,8 +28,7 @@ void CheckStorages(const CallPair& pair, Comparison& result) {
         CompareTensors(expected, pair.actual.storages[i], counts);
     // Counting storages that the program leaves alone would flatter the undecided share.
     if (counts.undecided > 0 || EncodeElements(expected) != InitialBytes(storage)) {
-      result.values.compared += counts.compared;
-      result.values.undecided += counts.undecided;
+      result.values_by_dtype[expected.dtype].Add(counts);
     }
     if (!mismatch) continue;
     result.divergences.push_back(pair.Diverged(

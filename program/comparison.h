@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "program/dtype.h"
 
 // What the oracles make of two observations.
 namespace lockstep {
@@ -62,6 +64,11 @@ struct Divergence {
 struct ElementCounts {
   int64_t compared = 0;  // Includes the undecided.
   int64_t undecided = 0;
+
+  void Add(const ElementCounts& other) {
+    compared += other.compared;
+    undecided += other.undecided;
+  }
 };
 
 struct Comparison {
@@ -70,6 +77,8 @@ struct Comparison {
   std::vector<Divergence> divergences;  // Minor ones last, else by call and then by kind.
   ElementCounts values;                 // Outputs, and the elements of input storages.
   ElementCounts gradients;
+  std::map<DType, ElementCounts> values_by_dtype;
+  std::map<DType, ElementCounts> gradients_by_dtype;
 
   bool has_only_minor_divergences() const {
     return !divergences.empty() && IsMinor(divergences.front().kind);
