@@ -61,9 +61,8 @@ absl::StatusOr<SharedLibrary> SharedLibrary::Find(const LibraryQuery& query) {
       const std::string path = folder.empty() ? file : absl::StrCat(folder, "/", file);
       absl::StatusOr<SharedLibrary> library = Open(path);
       if (library.ok()) return library;
-      if (!folder.empty() && access(path.c_str(), F_OK) == 0) {
-        absl::StrAppend(&broken, " One is there but does not load: ", library.status().message(),
-                        ".");
+      if (broken.empty() && !folder.empty() && access(path.c_str(), F_OK) == 0) {
+        broken = absl::StrCat(" One is there but does not load: ", library.status().message(), ".");
       }
     }
   }
