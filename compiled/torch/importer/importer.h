@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,7 @@ namespace lockstep {
 
 struct ImportRequest {
   std::string file;
-  std::string python;           // The interpreter; empty for the default of the PyTorch targets.
+  std::string python = "python3";
   std::string entry = "f";      // A function or an nn.Module.
   std::string calls = "calls";  // A function that returns the argument tuples of successive calls.
 };
@@ -22,6 +23,23 @@ struct ImportedProgram {
   std::string mode;           // The file's MODE, as in `torch:MODE`; "inductor" if it has none.
   std::string torch_version;  // Of the PyTorch that ran the file.
   std::vector<std::string> notes;  // For the user, one line each: opaque ops, what was left out.
+};
+
+class ChildProcess;
+
+// Keeps one Python process for files that name the same interpreter, since PyTorch is slow to load.
+// What one file registers or sets in PyTorch stays for the next.
+class Importer {
+ public:
+  Importer();
+  ~Importer();
+
+  // As ImportProgram.
+  absl::StatusOr<ImportedProgram> Import(const ImportRequest& request);
+
+ private:
+  std::string python_;
+  std::unique_ptr<ChildProcess> process_;
 };
 
 // Runs the file, and checks that the program's Python source behaves as the file does.
