@@ -1,0 +1,1 @@
+lockstep_test(external_test DEPS lockstep_external)

@@ -1,0 +1,1 @@
+lockstep_test(python_printer_test DEPS lockstep_program)
