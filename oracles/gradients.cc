@@ -24,7 +24,7 @@ void CheckGradients(const CallPair& pair, Comparison& result) {
     const std::optional<TensorMismatch> mismatch = CompareTensors(
         expected ? *expected : ZerosLike(*actual), actual ? *actual : ZerosLike(*expected),
         result.gradients_by_dtype[(expected ? expected : actual)->dtype]);
-    if (!mismatch && expected && actual) continue;
+    if (!mismatch && expected && (actual || expected->may_be_absent)) continue;
 
     std::string message = absl::StrCat("the gradient of ", pair.program.inputs[i].name, " ");
     if (!actual) {

@@ -21,10 +21,12 @@ struct ObservedTensor {
   std::vector<double> reals;
   std::vector<int64_t> ints;
 
-  // Only the reference sets these two. A right element lies within its radius of the value (no
+  // Only the reference sets the rest. A right element lies within its radius of the value (no
   // radii: all exact; infinite: anything goes), or is one of its `alternatives`, as in a tie.
   std::vector<double> radii;
   std::map<int64_t, std::vector<int64_t>> alternatives;
+  // On an expected gradient: where zeros fit its values, None is as right as zeros are.
+  bool may_be_absent = false;
 
   size_t element_count() const { return reals.size() + ints.size(); }
 };

@@ -115,6 +115,9 @@ TEST_F(Oracles, AnAbsentGradientIsMinorOnlyAgainstZeros) {
               ElementsAre("gradient: the gradient of x is None, expected one that is not zero"));
   expected().gradients[0]->reals = {0, 0, 0, 0};
   EXPECT_TRUE(Result().has_only_minor_divergences());
+  expected().gradients[0]->may_be_absent = true;
+  EXPECT_EQ(Result().verdict, Verdict::kAgree);
+  expected().gradients[0]->reals[0] = 1;
   actual().gradients.clear();
   EXPECT_EQ(Result().verdict, Verdict::kAgree);
   EXPECT_EQ(Result().gradients.compared, 0);
