@@ -106,10 +106,24 @@ Rewrite ForwardWrites(Rewriter& r, const Node& node) {
   return std::nullopt;
 }
 
+// For a write that covers its whole base: where in the update each element comes from.
+Layout Invert(const Layout& layout) {
+  const Dims strides = RowMajorStrides(layout.sizes);
+  const std::vector<int> order = *NestingOrder(layout);
+  Layout inverse;
+  for (int d : order) {
+    const bool reversed = layout.strides[d] < 0;
+    inverse.sizes.push_back(layout.sizes[d]);
+    inverse.strides.push_back(reversed ? -strides[d] : strides[d]);
+    if (reversed) inverse.offset += (layout.sizes[d] - 1) * strides[d];
+  }
+  return inverse;
+}
+
 Rewrite RemoveNeedlessWrites(Rewriter& r, const Node& node) {
   if (node.op != Op::kStridedWrite) return std::nullopt;
-  if (IsIdentity(node.layout, node.type.elements())) {
-    return r.Reshape(node.operands[1], node.type.shape);
+  if (node.layout.elements() == node.type.elements()) {
+    return r.Reshape(r.Read(node.operands[1], Invert(node.layout)), node.type.shape);
   }
   const Node& base = r.node(node.operands[0]);
   const Node& update = r.node(SkipReshapes(r.graph(), node.operands[1]));

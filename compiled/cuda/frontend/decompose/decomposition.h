@@ -93,5 +93,15 @@ Decompositions MatrixDecompositions();
 Decompositions MovementDecompositions();
 Decompositions FactoryDecompositions();
 Decompositions IndexingDecompositions();
+Decompositions ConvolutionDecompositions();
+Decompositions PoolingDecompositions();
+Decompositions NormalizationDecompositions();
+Decompositions ResamplingDecompositions();
+Decompositions LossDecompositions();
+Decompositions SortingDecompositions();
+Decompositions CumulativeDecompositions();
+Decompositions EinsumDecompositions();
+Decompositions PairwiseDecompositions();
+Decompositions GroupedReductionDecompositions();
 
 }  // namespace lockstep::cuda
