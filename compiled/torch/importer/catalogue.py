@@ -83,7 +83,6 @@ def _accepts(spec: Json, args: dict[str, Any]) -> bool:
     tensors = trees.tensors(args)
     if any(tensor.is_nested for tensor in tensors) and not spec["jagged"]:
         return False
-    # A dtype that the format lacks came from an opaque op, so the reference never sees it.
     dtypes = [DTYPES[tensor.dtype].lower() for tensor in tensors if tensor.dtype in DTYPES]
     return all(
         dtype in spec["dtypes"] for dtype in dtypes[:1] + [d for d in dtypes if d == "complex64"]
@@ -111,10 +110,11 @@ class Catalogue:
             if key != spec["name"]:
                 self._specs[key].append(spec)
 
-    def match(self, key: Any, bindings: Sequence[Binding]) -> Match | None:
+    def match(self, key: Any, bindings: Sequence[Binding], any_tensors: bool) -> Match | None:
+        """Without `any_tensors`, the spec must also allow their dtypes and layouts."""
         for binding in bindings:
             for spec in self._specs.get(key, ()):
                 args = _arguments(spec, binding)
-                if args is not None and _accepts(spec, args):
+                if args is not None and (any_tensors or _accepts(spec, args)):
                     return Match(spec, args)
         return None

@@ -1,7 +1,6 @@
 """Records cond, while_loop and scan.
 
-PyTorch's own versions call the compiler, so these run as Python: each region is recorded once, and
-the other trips run unrecorded.
+PyTorch's own versions call the compiler, so these run as Python and record each region once.
 """
 
 from __future__ import annotations
@@ -23,11 +22,22 @@ from .special_calls import Call
 _MAX_TRIPS = 1000
 
 
-def _trace(recorder: Recorder, function: Function, args: Any) -> tuple[Region, Any]:
-    # New objects, to tell a param from the same tensor read through a closure.
+def _params(recorder: Recorder, args: Any) -> Any:
+    """New objects, to tell a param from the same tensor read through a closure."""
     with recorder.paused():
-        params = trees.map_tensors(lambda x: x if x.is_nested else x[...], args)
+        return trees.map_tensors(lambda x: x if x.is_nested else x[...], args)
+
+
+def _trace(recorder: Recorder, function: Function, args: Any) -> tuple[Region, Any]:
+    params = _params(recorder, args)
     return recorder.trace(trees.tensors(params), lambda: function(*params))
+
+
+def _repeat(recorder: Recorder, function: Function, args: Any) -> Any:
+    """A later trip. It is recorded and thrown away, so that control flow inside stays Python."""
+    params = _params(recorder, args)
+    with recorder.region(trees.tensors(params), discarded=True), recorder.recording():
+        return _numbers_as_tensors(function(*params))
 
 
 def _only_tensors(tree: Any, what: str) -> None:
@@ -62,29 +72,33 @@ def _cond(
 def _while_loop(
     recorder: Recorder, _: Any, cond_fn: Function, body_fn: Function, carried_inputs: Any
 ) -> Any:
-    _only_tensors(carried_inputs, "the carries of while_loop")
-    condition, goes_on = _trace(recorder, cond_fn, carried_inputs)
+    if any(map(scalars.is_number, trees.leaves(carried_inputs))):
+        recorder.note("the numbers that while_loop carries become 0-d tensors")
+    start = _numbers_as_tensors(carried_inputs)
+    condition, goes_on = _trace(recorder, cond_fn, start)
     _only_tensors(goes_on, "the results of while_loop's condition")
-    body, carries = _trace(recorder, body_fn, carried_inputs)
+    body, carries = _trace(recorder, lambda *c: _numbers_as_tensors(body_fn(*c)), start)
     with recorder.paused():
         # With a batched condition only the shapes of the carries are right, which is enough.
         if not is_batched(goes_on):
-            carries = (
-                _finish_loop(cond_fn, body_fn, carried_inputs, carries)
-                if goes_on
-                else carried_inputs
-            )
-    args = {"carries": trees.tensors(carried_inputs)}
-    return recorder.emit("while_loop", args, tuple(trees.tensors(carries)), [condition, body])
+            carries = _finish_loop(recorder, cond_fn, body_fn, start, carries) if goes_on else start
+    result = tuple(trees.tensors(carries))
+    return recorder.emit("while_loop", {"carries": trees.tensors(start)}, result, [condition, body])
 
 
-def _finish_loop(cond_fn: Function, body_fn: Function, form: Any, carries: Any) -> Any:
+def _numbers_as_tensors(tree: Any) -> Any:
+    return trees.map_leaves(lambda x: torch.tensor(x) if scalars.is_number(x) else x, tree)
+
+
+def _finish_loop(
+    recorder: Recorder, cond_fn: Function, body_fn: Function, form: Any, carries: Any
+) -> Any:
     for _ in range(_MAX_TRIPS):
         carries = trees.with_tensors(form, trees.tensors(carries))
-        goes_on = cond_fn(*carries)
+        goes_on = _repeat(recorder, cond_fn, carries)
         if is_batched(goes_on) or not goes_on:
             return carries
-        carries = body_fn(*carries)
+        carries = _repeat(recorder, body_fn, carries)
     raise Refusal(f"the loop makes more than {_MAX_TRIPS} trips")
 
 
@@ -114,7 +128,7 @@ def _scan(
     with recorder.paused():
         ys = [trees.tensors(y)]
         for step in steps[::order][1:]:
-            carry, y = combine_fn(carry, step)
+            carry, y = _repeat(recorder, combine_fn, (carry, step))
             ys.append(trees.tensors(y))
         stacked = trees.with_tensors(y, (torch.stack(column) for column in zip(*ys[::order])))
     args = {"init": trees.tensors(init), "xs": trees.tensors(xs), "dim": dim, "reverse": reverse}

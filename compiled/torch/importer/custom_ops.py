@@ -50,7 +50,7 @@ class Context:
 
 @dataclass
 class Source:
-    """A custom op as the user wrote it. Its functions have the signatures of autograd.Function's."""
+    """A custom op as the user wrote it, with the signatures of an autograd.Function's methods."""
 
     identity: Any
     name: str
@@ -237,7 +237,7 @@ class _Site:
         return self._derivative(definition, rule)
 
     def vmap(self, _: Definition) -> Region:
-        """The rule gets every input batched, but may count on those that this call leaves unbatched."""
+        """A program batches every input; the user's rule sees only those that this call does."""
         params = [torch.stack([x] * _EXAMPLE_BATCH) for x in self._examples()]
         batched = [is_batched(x) for x in self.inputs]
         if not any(batched):

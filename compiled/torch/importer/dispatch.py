@@ -20,6 +20,13 @@ from .recorder import Recorder
 from .rewrites import ALIASES, REWRITES
 from .special_calls import SPECIAL_CALLS, Call, indices_of
 
+_COMPOSITE_MODULES = (
+    "torch._jit_internal",
+    "torch._tensor",
+    "torch.functional",
+    "torch.nn.functional",
+    "torch.nn.init",
+)
 _FACTORIES = ("zeros", "ones", "full", "arange", "scalar_tensor", "eye")
 
 
@@ -81,6 +88,7 @@ class Dispatcher(TorchFunctionMode):
         self._recorder = recorder
         self._catalogue = catalogue
         self._entering_composite = False
+        self._composites: list[Call] = []  # Those being traced through.
         self.failed: FailedOp | None = None
         self.special_calls = dict(
             SPECIAL_CALLS, __getitem__=self._getitem, __setitem__=self._setitem
@@ -88,8 +96,15 @@ class Dispatcher(TorchFunctionMode):
         self.foreign_op: Callable[[Call], Any] = Call.run  # For ops outside ATen.
 
     def install(self, patches: Patches) -> None:
-        """Lets `_trace_through` past the check with which a Python function hands itself over."""
+        def hand_over(_: Recorder, method: Any, *args: Any, **kwargs: Any) -> Any:
+            return self.__torch_function__(method, (), args, kwargs)
 
+        # These methods bypass modes.
+        indexing = ("__getitem__", "__setitem__") if torch.__version__ < "2.5" else ()
+        for method in ("set_", *indexing):
+            patches.replace_attribute(torch.Tensor, method, patches.while_recording(hand_over))
+
+        # Lets `_trace_through` past the check with which a Python function hands itself over.
         def wrap(check: Callable[..., bool]) -> Callable[..., bool]:
             def has_torch_function(*args: Any) -> bool:
                 entering, self._entering_composite = self._entering_composite, False
@@ -97,7 +112,7 @@ class Dispatcher(TorchFunctionMode):
 
             return has_torch_function
 
-        for module in (torch.nn.functional, torch.functional, torch._tensor):
+        for module in (torch.nn.functional, torch.functional, torch._tensor, torch.overrides):
             for suffix in ("", "_unary", "_variadic"):
                 patches.replace_attribute(module, f"has_torch_function{suffix}", wrap)
 
@@ -120,17 +135,28 @@ class Dispatcher(TorchFunctionMode):
             result = self.special_calls[name](call)
             if result is not NotImplemented:
                 return result
-        if isinstance(func, types.FunctionType):
+        if isinstance(func, types.FunctionType) and not self._is_own_builtin(call):
             bindings = signatures.python_bindings(func, call.args, call.kwargs)
-            match = self._catalogue.match(func, bindings)
+            match = self._match(func, bindings)
             return self._record(call, match) if match else self._trace_through(call)
         return self._handle_builtin(call, ALIASES.get(name, name))
+
+    def _match(self, key: Any, bindings: list[signatures.Binding]) -> Match | None:
+        # The reference never runs a program with an opaque op, so its limits no longer matter.
+        return self._catalogue.match(key, bindings, any_tensors=bool(self._recorder.opaque_ops))
+
+    def _is_own_builtin(self, call: Call) -> bool:
+        """A Python method that calls the built-in one of its name arrives again as itself."""
+        outer = self._composites[-1] if self._composites else None
+        return bool(
+            outer and outer.func is call.func and outer.argument(0, "") is call.argument(0, "")
+        )
 
     def _handle_builtin(self, call: Call, name: str) -> Any:
         bindings = signatures.aten_bindings(call.func, name, call.args, call.kwargs)
         for binding in bindings[:1]:
             self._read_numbers(binding)
-        if match := self._catalogue.match(name, bindings):
+        if match := self._match(name, bindings):
             return self._record(call, match)
         result = self._rewrite(call, name)
         if result is not NotImplemented:
@@ -161,19 +187,16 @@ class Dispatcher(TorchFunctionMode):
             return REWRITES[name](*args, **kwargs)
 
     def _trace_through(self, call: Call) -> Any:
-        if call.func.__module__ not in (
-            "torch.nn.functional",
-            "torch.functional",
-            "torch._tensor",
-            "torch._C",
-        ):
+        if call.func.__globals__["__name__"] not in _COMPOSITE_MODULES:
             return self._record_opaque(call, _name_of(call.func), None)
+        self._composites.append(call)
         with self._recorder.recording():
             self._entering_composite = True
             try:
                 return call.func(*call.args, **call.kwargs)
             finally:
                 self._entering_composite = False
+                self._composites.pop()
 
     def _run(self, call: Call, name: str, args: dict[str, Any], results: int) -> Any:
         # Naming the arguments first saves a tensor from outside before the op can write to it.

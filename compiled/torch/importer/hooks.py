@@ -57,7 +57,7 @@ def hooks_of(recorder: Recorder, tensor: Tensor) -> list[Hook]:
 
 
 def register_in_body(custom_ops: CustomOps, call: Call) -> Any:
-    """Only inputs have hooks. For another tensor, later ops read it through an autograd.Function."""
+    """Only inputs have hooks, so later ops read the tensor through an autograd.Function."""
     recorder, tensor, hook = call.recorder, call.args[0], call.argument(1, "hook")
     recorder.note("a hook registered during the call is written as an autograd.Function")
     source = Source(hook, "hook", "AUTOGRAD_FUNCTION", lambda _, x: x)

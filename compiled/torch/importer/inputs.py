@@ -71,7 +71,8 @@ def _check_dense(tensor: Tensor, name: str) -> None:
         or tensor.is_nested
     ):
         raise Refusal(
-            f"{name} must be a strided or jagged tensor, not {type(tensor).__name__} with {tensor.layout}"
+            f"{name} must be a strided or jagged tensor, "
+            f"not {type(tensor).__name__} with {tensor.layout}"
         )
     if tensor.dtype not in DTYPES or tensor.is_complex():
         raise Refusal(f"{name} is {tensor.dtype}, which an input of a program cannot be")
@@ -175,7 +176,7 @@ class Inputs:
     def add_arguments(
         self, entry: Any, args: tuple[Any, ...], kwargs: dict[str, Any], constant: set[int]
     ) -> tuple[Any, Any]:
-        """The arguments to trace with. `constant` has the leaves that are the same in every call."""
+        """The arguments to trace with. `constant` has the leaves that no call changes."""
         position = 0
 
         def add(name: str, value: Any) -> Any:
@@ -226,11 +227,13 @@ class Inputs:
                 view, tensor = slot.view, slot.value
                 if view is None or slot.kind == "JAGGED":
                     continue
-                if (list(tensor.shape), list(tensor.stride()), tensor.storage_offset()) != (
-                    view.sizes,
-                    view.strides,
-                    view.offset,
-                ):
-                    tensor.set_(
-                        view.memory.live.untyped_storage(), view.offset, view.sizes, view.strides
-                    )
+                storage = view.memory.live.untyped_storage()
+                layout = (tensor.storage_offset(), list(tensor.shape), list(tensor.stride()))
+                has_moved = tensor.untyped_storage()._cdata != storage._cdata
+                if has_moved or layout != (view.offset, view.sizes, view.strides):
+                    tensor.set_(storage, view.offset, view.sizes, view.strides)
+
+    def shares_memory(self, slot: Slot) -> bool:
+        views = [other.view for other in self.slots if other.view and other is not slot]
+        used = [part for view in views for part in (view.memory, view.offsets, view.lengths)]
+        return slot.view is not None and slot.view.memory in used

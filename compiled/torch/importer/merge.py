@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -89,10 +88,8 @@ def _can_be_state(column: Sequence[Slot], traces: Sequence[Trace]) -> bool:
     """Module state has a storage to itself and the same view in every call."""
     forms = []
     for slot, trace in zip(column, traces):
-        views = [other.view for other in trace.inputs.slots if other.view]
-        users = Counter(id(m) for view in views for m in (view.memory, view.offsets, view.lengths))
         view = slot.view
-        if view is None or users[id(view.memory)] > 1 or slot.kind != column[0].kind:
+        if view is None or trace.inputs.shares_memory(slot) or slot.kind != column[0].kind:
             return False
         forms.append(
             (

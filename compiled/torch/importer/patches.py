@@ -40,7 +40,7 @@ class Patches:
     def replace_attribute(self, owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
         if hasattr(owner, name):
             original = inspect.getattr_static(owner, name)
-            self._attributes.append((owner, name, original))
+            self._attributes.append((owner, name, original if name in vars(owner) else None))
             setattr(owner, name, wrap(original))
 
     def while_recording(self, substitute: Function) -> Callable[[Function], Function]:
@@ -79,5 +79,8 @@ class Patches:
     def undo(self) -> None:
         _swap_in_modules({id(new): original for original, new in self._functions})
         for owner, name, original in reversed(self._attributes):
-            setattr(owner, name, original)
+            if original is None:  # It was inherited.
+                delattr(owner, name)
+            else:
+                setattr(owner, name, original)
         self._functions, self._attributes = [], []

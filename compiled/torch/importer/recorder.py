@@ -76,7 +76,7 @@ class Recorder:
         self.active = False  # User code is running, and its ops are to be recorded.
         self.mode: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
         self.notes: dict[str, str] = {}  # Each with the line where it first arose.
-        self.opaque_ops: dict[str, str] = {}  # Likewise.
+        self.opaque_ops: dict[str, str] = {}  # Of the present call, with their lines.
         self.sizes_vary = False
         self.body = self.scope = Scope()
         self.custom_ops: list[CustomOp] = []
@@ -84,9 +84,10 @@ class Recorder:
         self._capture: Callable[[torch.Tensor], str] = self.body.bind
 
     def start(self, capture: Callable[[torch.Tensor], str]) -> None:
-        """`capture` makes an input of a tensor that the call finds elsewhere than in its arguments."""
+        """`capture` makes an input of a tensor that the call finds outside its arguments."""
         self.body = self.scope = Scope()
         self.custom_ops = []
+        self.opaque_ops = {}
         self._capture = capture
 
     def note(self, text: str) -> None:
@@ -113,10 +114,17 @@ class Recorder:
             yield
 
     @contextlib.contextmanager
-    def region(self, params: Sequence[torch.Tensor], isolated: bool = False) -> Iterator[Scope]:
-        """An isolated region captures nothing: it belongs to a custom op or a hook."""
+    def region(
+        self, params: Sequence[torch.Tensor], isolated: bool = False, discarded: bool = False
+    ) -> Iterator[Scope]:
+        """An isolated region captures nothing: it belongs to a custom op or a hook.
+
+        A discarded one uses up no names, which must not depend on the number of trips.
+        """
         self._suspended.append(self.scope)
         self.scope = Scope(None if isolated else self.scope)
+        if discarded:
+            self.scope.names = Names()
         self.scope.add_params(params)
         try:
             yield self.scope
@@ -126,7 +134,7 @@ class Recorder:
     def trace(
         self, params: Sequence[torch.Tensor], run: Callable[[], Any], isolated: bool = False
     ) -> tuple[Region, Any]:
-        """The region that `run` makes, whose outputs are the tensors it returns, and that result."""
+        """The region that `run` makes, and its result, whose tensors are the region's outputs."""
         with self.region(params, isolated) as scope:
             with self.recording():
                 result = run()

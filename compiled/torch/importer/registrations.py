@@ -109,6 +109,8 @@ class Registrations:
     def _apply(
         self, recorder: Recorder, real: Function, function_class: Any, *args: Any, **kwargs: Any
     ) -> Any:
+        if function_class.__name__ == "BackwardHookFunction":
+            raise Refusal("a program has hooks on tensors, but no backward hooks on modules")
         with recorder.paused():
             if _overrides(function_class, "setup_context"):
                 bound = inspect.signature(function_class.forward).bind(*args, **kwargs)

@@ -103,6 +103,10 @@ def _to(x: Tensor, *args: Any, copy: bool = False, **kwargs: Any) -> Any:
     return x.clone() if copy and dtype == x.dtype else x.to(device, dtype)
 
 
+def _clone(x: Tensor, memory_format: Any) -> Any:
+    return x.clone().contiguous() if memory_format is torch.contiguous_format else NotImplemented
+
+
 def _type(x: Tensor, dtype: Any, non_blocking: bool = False) -> Any:
     return x.to(getattr(dtype, "dtype", dtype))
 
@@ -235,6 +239,7 @@ REWRITES: dict[str, Rewrite] = {
     "positive": lambda x: x,
     "to": _to,
     "_to_copy": lambda x, **options: _to(x, copy=True, **options),
+    "clone": _clone,
     "type": _type,
     "type_as": lambda x, other: x.to(other.dtype),
     "cpu": lambda x: x.to("cpu", x.dtype),

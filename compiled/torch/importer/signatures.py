@@ -177,6 +177,11 @@ def bind(
     if len(args) > len(positional):
         return None
     given.update(zip((parameter.name for parameter in positional), args))
+    if isinstance(kwargs.get("out"), (tuple, list)) and "out" not in by_name:
+        outs = [p.name for p in parameters if p.keyword_only and p.written]
+        if not outs:
+            return None
+        kwargs = {**kwargs, **dict(zip(outs, kwargs["out"])), "out": None}
     for key, value in kwargs.items():
         name = key if key in by_name else _KEYWORD_ALIASES.get(key, key)
         if name in by_name and name not in given:

@@ -72,6 +72,11 @@ def _read_in_python(call: Call) -> Any:
     return call.run()
 
 
+def _assign_data(call: Call) -> None:
+    with call.recorder.recording(), torch.no_grad():
+        call.args[0].set_(call.args[1])
+
+
 def _refuse(reason: str) -> Callable[[Call], Any]:
     def refuse(call: Call) -> Any:
         raise Refusal(reason)
@@ -156,7 +161,7 @@ SPECIAL_CALLS: dict[str, Callable[[Call], Any]] = {
     ),
     **dict.fromkeys(_UNRECORDED.split(), Call.run),
     **dict.fromkeys(("numpy", "__array__", "__dlpack__", "apply_", "map_"), _LEAVES_TORCH),
-    ".data=": _refuse("a program cannot assign to .data; copy_ writes the same values"),
+    ".data=": _assign_data,
     "backward": _refuse(
         "return the loss instead of calling backward(); a replay differentiates it"
     ),

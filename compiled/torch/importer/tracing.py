@@ -121,6 +121,9 @@ class Tracer:
         body = recorder.body.region
         for slot, version in zip(inner, versions):
             if slot.value._version != version:
+                if inputs.shares_memory(slot):
+                    reason = "requires a gradient, overlaps another input and is written to"
+                    raise Refusal(f"{slot.name} {reason}; take the views inside the function", "")
                 recorder.note(
                     f"{slot.name} is no leaf and is written to, so the body clones it first"
                 )
@@ -165,7 +168,7 @@ class Tracer:
         return widened(output)
 
     def _end_at_failed_op(self, error: Exception) -> bool:
-        """Where the file is about a fault of eager itself, the op that raises is the program's last."""
+        """In a file about a fault of eager itself, the op that raises is the program's last."""
         failed = self._dispatcher.failed
         if self.settings.mode != "eager" or failed is None or failed.error is not error:
             return False

@@ -34,7 +34,7 @@ class _Traced:
 def _of_chosen(
     func: Function, argnums: Any, args: Sequence[Any], kwargs: Any
 ) -> tuple[Function, Any]:
-    """`func` as a function of the one or several arguments that `argnums` names, and their value."""
+    """`func` as a function of the argument or arguments that `argnums` names, and their value."""
     single = isinstance(argnums, int)
 
     def partial(chosen: Any) -> Any:
@@ -59,14 +59,18 @@ def _vmap(
         if options.get("chunk_size"):
             recorder.note("vmap's chunk_size is left out")
         traced = _Traced(recorder, lambda *inner: func(*inner, **kwargs))
+        # A program batches every output, so one that the caller wants unbatched is an entry.
+        batched_dims = trees.map_leaves(lambda dim: dim or 0, out_dims)
         with recorder.paused():
-            result = real(traced, in_dims, out_dims, "same")(*args)
-        dims = {"in_dims": trees.spread(in_dims, args), "out_dims": trees.spread(out_dims, result)}
-        if None in dims["out_dims"]:
-            raise Refusal("a program's vmap needs an out_dim for every output")
-        return recorder.emit(
-            "vmap", {"inputs": trees.tensors(args), **dims}, result, [traced.region]
-        )
+            result = real(traced, in_dims, batched_dims, "same")(*args)
+        op_args = {
+            "inputs": trees.tensors(args),
+            "in_dims": trees.spread(in_dims, args),
+            "out_dims": trees.spread(batched_dims, result),
+        }
+        result = recorder.emit("vmap", op_args, result, [traced.region])
+        pairs = zip(trees.tensors(result), trees.spread(out_dims, result))
+        return trees.with_tensors(result, [x[0] if dim is None else x for x, dim in pairs])
 
     return mapped
 
@@ -146,7 +150,8 @@ def _jacfwd(
 
 def _weighted_sum(values: Any, weights: Sequence[Tensor | None]) -> Tensor:
     pairs = zip(trees.tensors(values), weights)
-    terms = [(value if weight is None else value * weight).sum() for value, weight in pairs]
+    products = [value if weight is None else value * weight for value, weight in pairs]
+    terms = [product.sum() if product.dim() else product for product in products]
     return sum(terms[1:], terms[0])
 
 

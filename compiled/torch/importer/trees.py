@@ -1,4 +1,4 @@
-"""Nested arguments and results. Unlike PyTorch's pytree, it enters slices, sizes and dataclasses."""
+"""Nested arguments and results. Unlike PyTorch's pytree, this enters slices and dataclasses."""
 
 from __future__ import annotations
 

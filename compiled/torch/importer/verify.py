@@ -44,6 +44,12 @@ def _backward(outputs: Sequence[Any]) -> None:
         torch.autograd.backward(live, cotangents)
 
 
+def _whole_storage(tensor: Tensor) -> Tensor:
+    raw = bytes_of(tensor)
+    whole_elements = raw.numel() - raw.numel() % tensor.element_size()
+    return raw[:whole_elements].view(tensor.dtype) if whole_elements else raw
+
+
 def _observe(run: Callable[[], list[Any]], tensors: Sequence[Tensor]) -> _Outcome:
     """`tensors` are the call's inputs."""
     outcome = _Outcome()
@@ -51,24 +57,22 @@ def _observe(run: Callable[[], list[Any]], tensors: Sequence[Tensor]) -> _Outcom
     leaves = [
         x._base if x.is_nested and not x.is_leaf and x._base is not None else x for x in tensors
     ]
-    for leaf in leaves:
-        leaf.grad = None
+    # The call may read them, as an optimizer's step does.
+    earlier = [leaf.grad for leaf in leaves]
     try:
         outcome.failed_in = "forward"
         outcome.outputs = run()
+        for leaf in leaves:
+            leaf.grad = None
         outcome.failed_in = "backward"
         _backward(outcome.outputs)
         outcome.failed_in = ""
     except Exception as error:
         outcome.error = describe(error)
     outcome.gradients = [leaf.grad for leaf in leaves]
-    for tensor in tensors:
-        raw = bytes_of(tensor)
-        outcome.contents.append(
-            raw[: raw.numel() - raw.numel() % tensor.element_size()].view(tensor.dtype)
-            if raw.numel()
-            else raw
-        )
+    for leaf, gradient in zip(leaves, earlier):
+        leaf.grad = gradient
+    outcome.contents = [_whole_storage(tensor) for tensor in tensors]
     addresses = [bytes_of(x).data_ptr() for x in (*tensors, *trees.tensors(outcome.outputs))]
     outcome.aliases = [addresses.index(address) if address else -1 for address in addresses]
     return outcome
@@ -161,7 +165,10 @@ def verify(recorder: Recorder, case: Case, traces: Sequence[Trace], source: str)
     """Refuses a program that differs in what a replay compares, bar aliasing and strides."""
     grad_enabled, default_dtype = torch.is_grad_enabled(), torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
-    printed = load_module("lockstep_printed", "<printed program>", source)
+    try:
+        printed = load_module("lockstep_printed", "<printed program>", source)
+    except (AttributeError, ImportError) as error:
+        raise Refusal(f"the program needs a newer PyTorch: {describe(error)}", "") from error
     torch.set_grad_enabled(grad_enabled)
     for number, (trace, args) in enumerate(zip(traces, printed["calls"]()), 1):
         slots = [slot for slot in trace.inputs.slots if slot.view]
@@ -170,13 +177,12 @@ def verify(recorder: Recorder, case: Case, traces: Sequence[Trace], source: str)
         torch.set_default_dtype(torch.float32)
         actual = _run_printed(printed["f"], args, trace, slots)
         if difference := next(_differences(slots, expected, actual), None):
-            raise Refusal(
-                f"the program does not behave as the file does: in call {number}, {difference}", ""
-            )
+            reason = f"the program does not behave as the file does: in call {number}, {difference}"
+            causes = [f"\n  perhaps because {note}" for note in recorder.notes]
+            raise Refusal(reason + "".join(causes), "")
         if expected.failed_in:
-            recorder.notes[
-                f"PyTorch eager raises in {expected.failed_in}, for the file and the program alike: {expected.error}"
-            ] = ""
+            alike = f"PyTorch eager raises in {expected.failed_in}, for file and program alike"
+            recorder.notes[f"{alike}: {expected.error}"] = ""
             return
         if _layouts(expected) != _layouts(actual):
             recorder.notes[
