@@ -194,7 +194,7 @@ def call_higher_order_op(call: Call) -> Any:
 
 
 def install(patches: Patches) -> None:
-    substitutes = {
+    substitutes: dict[str, Function] = {
         "cond": _cond,
         "while_loop": _while_loop,
         "scan": _scan,

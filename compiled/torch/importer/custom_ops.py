@@ -75,7 +75,7 @@ def _positions(chosen: Any, tensors: list[Tensor]) -> list[int]:
 
 
 def _shares_memory(a: Tensor, b: Tensor) -> bool:
-    return a is b or (not a.is_nested and not b.is_nested and torch._C._is_alias_of(a, b))  # type: ignore[attr-defined]
+    return a is b or (not a.is_nested and not b.is_nested and torch._C._is_alias_of(a, b))
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:

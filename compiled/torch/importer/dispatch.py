@@ -51,7 +51,7 @@ def _name_of(func: Any) -> str:
 
 
 def _random_state() -> list[torch.Tensor]:
-    on_gpu = torch.cuda.is_initialized()  # type: ignore[no-untyped-call]
+    on_gpu = torch.cuda.is_initialized()
     return [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if on_gpu else [])]
 
 
@@ -84,7 +84,7 @@ def _opaque_arguments(binding: signatures.Binding) -> list[Any]:
 
 class Dispatcher(TorchFunctionMode):
     def __init__(self, recorder: Recorder, catalogue: Catalogue) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._recorder = recorder
         self._catalogue = catalogue
         self._entering_composite = False
@@ -126,7 +126,7 @@ class Dispatcher(TorchFunctionMode):
 
     def _handle(self, call: Call) -> Any:
         func = call.func
-        if isinstance(func, torch._ops.OperatorBase) and func.namespace != "aten":  # type: ignore[attr-defined]
+        if isinstance(func, torch._ops.OperatorBase) and func.namespace != "aten":
             return self.foreign_op(call)
         if isinstance(func, torch._ops.OpOverloadPacket) and not str(func).startswith("aten."):
             return self.foreign_op(call)

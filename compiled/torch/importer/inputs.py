@@ -36,7 +36,7 @@ class Memory:
 
     @property
     def size(self) -> int:
-        return self.saved.numel() // self.dtype.itemsize
+        return int(self.saved.numel() // self.dtype.itemsize)
 
 
 @dataclass
@@ -216,7 +216,7 @@ class Inputs:
         ):
             return False
         others = (other for _, other in self._recorder.body.tensors() if not other.is_nested)
-        return any(torch._C._is_alias_of(tensor, other) for other in others)  # type: ignore[attr-defined]
+        return any(torch._C._is_alias_of(tensor, other) for other in others)
 
     def restore(self) -> None:
         """Puts the tensors back as they were before the call."""

@@ -155,9 +155,9 @@ class Tracer:
         ]
         if any(scalars.is_number(x) and not isinstance(v, Ref) for x, v in zip(result, values)):
             recorder.note("outputs that are Python constants are left out")
-        kept = [index for index, value in enumerate(values) if isinstance(value, Ref)]
-        recorder.body.region.outputs = [values[index] for index in kept]
-        return kept
+        kept = {index: value for index, value in enumerate(values) if isinstance(value, Ref)}
+        recorder.body.region.outputs = list(kept.values())
+        return list(kept)
 
     def _observable(self, output: torch.Tensor) -> torch.Tensor:
         if output.dtype in DTYPES:

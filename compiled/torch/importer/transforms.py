@@ -95,7 +95,8 @@ def _grad_and_value(
         result = func(*args, **kwargs)
         return result[0] if has_aux else result, result
 
-    return torch.func.grad(with_value, argnums, has_aux=True)
+    gradient: Function = torch.func.grad(with_value, argnums, has_aux=True)
+    return gradient
 
 
 def _jvp(
@@ -217,7 +218,7 @@ def autograd_grad(call: Call) -> Any:
     recorder, scope = call.recorder, call.recorder.scope
     outputs, inputs = trees.tensors(call.args[0]), trees.tensors(call.args[1])
     weights = call.kwargs.get("grad_outputs")
-    with recorder.recording(), torch.enable_grad():  # type: ignore[no-untyped-call]
+    with recorder.recording(), torch.enable_grad():
         loss = _weighted_sum(outputs, trees.leaves(weights) + [None] * len(outputs))
     result = call.run()
 
@@ -243,7 +244,7 @@ def autograd_grad(call: Call) -> Any:
 
 
 def install(patches: Patches) -> None:
-    transforms = {
+    transforms: dict[str, Function] = {
         "vmap": _vmap,
         "grad": _grad,
         "grad_and_value": _grad_and_value,

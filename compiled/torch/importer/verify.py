@@ -91,7 +91,7 @@ def _run_original(case: Case, trace: Trace, slots: Sequence[Slot]) -> _Outcome:
             )
             leaves[id(tensor)] = tensor.detach().requires_grad_(with_grad)
             for hook in (tensor._backward_hooks or {}).values():
-                leaves[id(tensor)].register_hook(hook)  # type: ignore[no-untyped-call]
+                leaves[id(tensor)].register_hook(hook)
     passed = {**leaves, **{id(s.value): leaves[id(s.value)].clone() for s in slots if s.cloned}}
     args, kwargs = trees.map_tensors(lambda x: passed.get(id(x), x), trace.arguments)
 
@@ -120,7 +120,7 @@ def _close(a: Any, b: Any) -> bool:
     if a.shape != b.shape or a.dtype != b.dtype:
         return False
     if torch.equal(a, b) or not a.is_floating_point():
-        return torch.equal(a, b)
+        return bool(torch.equal(a, b))
     tolerance = {2: 4e-2, 4: 1e-4, 8: 1e-9}[a.element_size()]
     for x, y in zip(*(t.reshape(-1).split(_CHUNK_ELEMENTS) for t in (a, b))):
         scale = max(float(x.nan_to_num(0, 0, 0).abs().max()), 1.0)

@@ -1,6 +1,7 @@
 #include "compiled/torch/importer/importer.h"
 
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "absl/strings/str_join.h"
@@ -10,6 +11,8 @@
 #include "program/data.h"
 #include "program/files.h"
 #include "program/io.h"
+#include "program/op_spec.h"
+#include "program/python/printer.h"
 #include "program/traverse.h"
 #include "tests/support/status_matchers.h"
 
@@ -61,6 +64,15 @@ std::string OpNames(const Region& region) {
   std::vector<std::string> names;
   ForEachOp(region, [&](const Op& op) { names.push_back(op.name); });
   return absl::StrJoin(names, " ");
+}
+
+// Scalar ops are left out: the importer records them where they are first used.
+std::vector<std::string> TensorOps(const Region& region) {
+  std::vector<std::string> names;
+  ForEachOp(region, [&](const Op& op) {
+    if (SpecOf(op).category != "scalar") names.push_back(op.name);
+  });
+  return names;
 }
 
 class ImporterTest : public ::testing::Test {
@@ -118,6 +130,22 @@ TEST_F(ImporterTest, FollowsScalarsAndSizes) { CheckCases("scalars"); }
 TEST_F(ImporterTest, KeepsRegionsAndJaggedValues) { CheckCases("regions"); }
 TEST_F(ImporterTest, KeepsCustomOpsAndHooks) { CheckCases("custom_ops"); }
 TEST_F(ImporterTest, RefusesWithTheSourceLine) { CheckCases("refusals"); }
+
+// What the printer writes for an op must come back as that op, whatever the spec calls it.
+TEST_F(ImporterTest, ReadsBackPrintedPrograms) {
+  int count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("corpus/conformance/export")) {
+    SCOPED_TRACE(entry.path().string());
+    ASSERT_OK_AND_ASSIGN(const Program program, ReadProgram(entry.path().string()));
+    ASSERT_OK_AND_ASSIGN(const std::string source, PythonSource(program));
+    const absl::StatusOr<ImportedProgram> imported = ImportCode(source);
+    EXPECT_OK(imported);
+    if (!imported.ok()) continue;
+    EXPECT_EQ(TensorOps(imported->program.body), TensorOps(program.body));
+    ++count;
+  }
+  EXPECT_GT(count, 40);
+}
 
 TEST_F(ImporterTest, ReadsOtherNamesAndTheMode) {
   ASSERT_OK_AND_ASSIGN(const ImportedProgram imported,
