@@ -1,0 +1,125 @@
+#include "reference/numeric/functions.h"
+#include "reference/ops/pointwise.h"
+#include "reference/ops/tables.h"
+
+namespace lockstep::reference {
+namespace {
+
+using enum Backward;
+using enum Strides;
+
+// The same Python tensor, though as a jagged value's offsets it counts as another.
+absl::Status ReturnSelf(OpCall& call) {
+  Tensor same = call.self();
+  same.object = 0;
+  return call.ReturnValue(Value::Of(same));
+}
+
+absl::Status To(OpCall& call) {
+  const DType dtype = call.DTypeOr(call.self().dtype);
+  return dtype == call.self().dtype ? ReturnSelf(call)
+                                    : call.Return(Convert(call.Read("input"), dtype));
+}
+
+absl::Status Clone(OpCall& call) {
+  RETURN_IF_ERROR(call.Return(call.Read("input")));
+  Value copy = std::move(call.TakeResults().front());
+  if (call.self().trust == LayoutTrust::kFixed && copy.tensor.trust == LayoutTrust::kEager) {
+    copy.tensor.trust = LayoutTrust::kFixed;
+  }
+  return call.ReturnValue(std::move(copy));
+}
+
+absl::Status Contiguous(OpCall& call) {
+  const Tensor& self = call.self();
+  if (self.trust != LayoutTrust::kUnknown && self.batched == 0) {
+    return self.layout.IsContiguous() ? ReturnSelf(call) : call.Return(call.Read("input"));
+  }
+  RETURN_IF_ERROR(call.ReturnMayAlias(call.Read("input"), self));
+  Value result = std::move(call.TakeResults().front());
+  if (self.batched == 0) result.tensor.trust = LayoutTrust::kEager;
+  return call.ReturnValue(std::move(result));
+}
+
+Tensor DetachedView(const Tensor& tensor) {
+  Tensor view = tensor;
+  view.object = 0;
+  view.detached = true;
+  return view;
+}
+
+absl::Status ViewDType(OpCall& call) {
+  Tensor view = DetachedView(call.self());
+  view.dtype = call.DTypeOr(view.dtype);
+  if (view.dtype == DType::kBool) return Invalid("not every byte is a bool");
+  const int from = ByteWidth(call.self().dtype);
+  const int to = ByteWidth(view.dtype);
+  if (from == to) return call.ReturnView(view);
+
+  Layout& layout = view.layout;
+  if (view.trust != LayoutTrust::kFixed || view.batched != 0) {
+    return Invalid("changing the width needs a layout that an input or a copy fixes");
+  }
+  if (layout.count() == 0 || layout.rank() == 0 || layout.strides.back() != 1) {
+    return Invalid("changing the width needs a last dimension of stride 1");
+  }
+  std::vector<int64_t*> scaled = {&layout.sizes.back(), &layout.offset};
+  for (int dim = 0; dim + 1 < layout.rank(); ++dim) scaled.push_back(&layout.strides[dim]);
+  for (int64_t* count : scaled) {
+    if (*count * from % to != 0) return Invalid("a size, stride or offset does not divide evenly");
+    *count = *count * from / to;
+  }
+  RETURN_IF_ERROR(CheckSizes(layout.sizes));
+  // It has no gradient, and its elements no longer match those of a leaf.
+  if (view.history->by_element) view.history = std::make_shared<History>();
+  return call.ReturnView(view);
+}
+
+absl::Status Polar(OpCall& call) {
+  const DType dtype = DType::kFloat32;
+  if (call.self().dtype != dtype || call.TensorArg("angle").dtype != dtype) {
+    return Invalid("both operands must be float32");
+  }
+  ASSIGN_OR_RETURN(const std::vector<Array> x,
+                   BroadcastOperands(call, {&call.Arg("abs"), &call.Arg("angle")}, dtype));
+  Array parts{dtype, x[0].sizes};
+  parts.sizes.push_back(2);
+  for (int64_t i = 0; i < x[0].count(); ++i) {
+    // PyTorch's derivative takes the direction from the result, which needs a positive length.
+    const Element& given = x[0].elements[i];
+    const Element slope = given.low() > 0 ? Loosened(Exact(1, dtype), 32) : Unbounded(dtype);
+    const Element length =
+        WithWeights(given.finite() ? given : Unbounded(dtype), {&given, 1}, {&slope, 1});
+    parts.elements.push_back(length * Cos(x[1].elements[i]));
+    parts.elements.push_back(length * Sin(x[1].elements[i]));
+  }
+  RETURN_IF_ERROR(call.Return(std::move(parts)));
+  Value result = std::move(call.TakeResults().front());
+  result.tensor.dtype = DType::kComplex64;
+  result.tensor.layout = Layout::Contiguous(x[0].sizes);
+  return call.ReturnValue(std::move(result));
+}
+
+template <int kPart>
+absl::Status ComplexPart(OpCall& call) {
+  return call.ReturnView(ViewOf(ViewAsReal(call.self()),
+                                [](const Layout& layout) { return Selected(layout, -1, kPart); }));
+}
+
+constexpr OpEntry kOps[] = {
+    {"to", To, kSavesNothing, kPreserved},
+    {"clone", Clone, kSavesNothing, kPreserved},
+    {"contiguous", Contiguous, kSavesNothing, kFactory},
+    {"detach", [](OpCall& call) { return call.ReturnView(DetachedView(call.self())); }},
+    {"view_dtype", ViewDType},
+    {"polar", Polar},
+    {"view_as_real", [](OpCall& call) { return call.ReturnView(ViewAsReal(call.self())); }},
+    {"real", ComplexPart<0>},
+    {"imag", ComplexPart<1>},
+};
+
+}  // namespace
+
+OpTable ConvertOps() { return kOps; }
+
+}  // namespace lockstep::reference
