@@ -1,1 +1,3 @@
 lockstep_library(lockstep_generators DEPS lockstep_program lockstep_reference)
+lockstep_protos(lockstep_generators proto/*.proto)
+lockstep_embed(lockstep_generators ProfileFiles profiles/*.txtpb)

@@ -42,7 +42,9 @@ absl::StatusOr<ParamSpec> ReadParam(const proto::ParamSpec& message) {
   ParamSpec param{.name = message.name(),
                   .type = static_cast<ParamType>(message.type()),
                   .nullable = message.nullable() || message.default_().none(),
-                  .choices = {message.choices().begin(), message.choices().end()}};
+                  .choices = {message.choices().begin(), message.choices().end()},
+                  .draw = message.draw(),
+                  .neutral = message.neutral()};
   if (message.has_default_()) {
     ASSIGN_OR_RETURN(param.default_value, FromProto(message.default_()));
   }
@@ -61,7 +63,9 @@ absl::StatusOr<OpSpec> ReadSpec(const proto::OpSpec& message) {
               .jagged = message.jagged(),
               .data_dependent = message.data_dependent(),
               .python = message.python(),
-              .python_operator = message.python_operator()};
+              .python_operator = message.python_operator(),
+              .weight = message.has_weight() ? message.weight() : 1,
+              .tags = {message.tags().begin(), message.tags().end()}};
   for (const proto::ParamSpec& param : message.params()) {
     ASSIGN_OR_RETURN(spec.params.emplace_back(), ReadParam(param));
   }

@@ -1,0 +1,3 @@
+add_executable(generation_bench EXCLUDE_FROM_ALL generation_bench.cc)
+target_link_libraries(generation_bench PRIVATE lockstep_generators lockstep_oracles)
+set_target_properties(generation_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
