@@ -1,1 +1,6 @@
-lockstep_library(lockstep_reports DEPS lockstep_program)
+find_library(PUGIXML_LIBRARY libpugixml.a REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+lockstep_library(lockstep_reports DEPS lockstep_program nlohmann_json::nlohmann_json
+                                       ${PUGIXML_LIBRARY})
+lockstep_embed(lockstep_reports StyleFiles report.css)

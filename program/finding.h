@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "program/comparison.h"
+
+// What runs found: the in-memory form of proto/finding.proto.
+namespace lockstep {
+
+// A target as it was run.
+struct Setup {
+  std::string name;
+  std::string version;
+  std::string device;
+  std::string details;
+  std::string fault;       // From --inject.
+  std::string last_stage;  // From --stage.
+  std::string python;      // From --python.
+
+  // Such as "torch:inductor 2.14.1 (cpu)".
+  std::string Label() const;
+};
+
+// How a program fails. Shrinking keeps this.
+struct Symptom {
+  std::string compiler;  // "cuda", "torch" or "exec:COMMAND": the modes of one compiler share bugs.
+  std::string stage;
+  DivergenceKind kind = DivergenceKind::kValue;
+  bool in_backward = false;
+  std::string error;  // Normalised.
+
+  bool operator==(const Symptom&) const = default;
+};
+
+struct Signature {
+  Symptom symptom;
+  std::set<std::string> ops;
+  std::set<std::string> features;  // Of aliasing and of calls.
+
+  bool operator==(const Signature&) const = default;
+};
+
+// The most urgent first.
+enum class FindingStatus : uint8_t { kNew, kFlaky, kKnown, kFixed };
+
+const char* StatusName(FindingStatus status);
+
+struct Finding {
+  // What one of the reference, PyTorch eager and the target made of the program.
+  struct Result {
+    std::string source;
+    std::string text;
+  };
+
+  std::string id;
+  FindingStatus status = FindingStatus::kNew;
+  Signature signature;
+
+  std::string note;
+  std::string link;
+  std::set<std::string> versions;  // Those that a corpus entry applies to.
+
+  // Findings of one group are one bug, for which the one with the lowest `first_index` stands.
+  std::string group;
+  int64_t hits = 0;
+  std::set<std::string> common_ops;  // The ops that every program counted in `hits` has.
+  int64_t first_index = 0;
+  std::string origin;
+  int op_count = 0;
+  Setup target;
+
+  int call = 0;
+  std::string message;
+  std::optional<ElementDifference> elements;
+  std::vector<Result> results;
+  std::string trace;
+  std::string listing;
+};
+
+// Counts by name, in named groups: counts["verdicts"]["agree"].
+using Tally = std::map<std::string, int64_t>;
+using Counts = std::map<std::string, Tally>;
+
+void AddCounts(Counts& total, const Counts& more);
+int64_t CountOf(const Counts& counts, const std::string& group, const std::string& name);
+
+// One program of `replay` or `conform`.
+struct CaseResult {
+  std::string name;
+  Verdict verdict = Verdict::kAgree;
+  std::optional<DivergenceKind> kind;
+  std::string detail;
+  std::string finding;
+  bool expected_to_fail = false;
+  bool against_eager = false;  // The reference cannot run it, so PyTorch eager stood in.
+
+  bool passes_unexpectedly() const { return expected_to_fail && verdict == Verdict::kAgree; }
+};
+
+// One command's work on one target.
+struct Run {
+  std::string command;
+  Setup target;
+  std::string profile;
+  uint64_t seed = 0;
+  int shard = 0;
+  int shard_count = 1;
+  uint64_t settings = 0;  // A hash of whatever else decides the results.
+
+  bool finished = false;
+  int64_t programs = 0;
+  int64_t started = 0;  // Unix time.
+  double cpu_seconds = 0;
+  double wall_seconds = 0;
+  Counts counts;
+  std::vector<Finding> findings;
+  std::vector<CaseResult> cases;
+
+  // Equal for runs over one sequence of programs on one target, whatever their shard.
+  std::string CampaignKey() const;
+  // Equal for runs that do the same work, so that the shorter is the start of the longer.
+  std::string Key() const;
+};
+
+struct ExpectedFailure {
+  std::string target;
+  std::set<std::string> versions;  // Empty: every version.
+  std::string case_name;
+  std::optional<DivergenceKind> kind;
+  std::string reason;
+};
+
+}  // namespace lockstep

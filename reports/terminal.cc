@@ -1,0 +1,137 @@
+#include "reports/terminal.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "program/finding_io.h"
+#include "reports/wording.h"
+
+namespace lockstep {
+namespace {
+
+// In characters: the later bytes of a UTF-8 sequence take no room.
+size_t Width(const std::string& text) {
+  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+std::string ComparedLine(const Summary& summary) {
+  const auto part = [&](const std::string& what, const std::string& noun) {
+    const int64_t compared = CountOf(summary.counts, what + "_compared", "all");
+    return absl::StrCat(Plural(compared, noun), " (",
+                        Percent(CountOf(summary.counts, what + "_undecided", "all"), compared),
+                        " undecided)");
+  };
+  return absl::StrCat("Compared ", part("values", "value"), " and ",
+                      part("gradients", "gradient element"), ".\n");
+}
+
+// The commonest reasons for a verdict.
+std::string ReasonLines(const Summary& summary, Verdict verdict) {
+  constexpr size_t kMaxReasons = 5;
+  const auto tally = summary.counts.find(VerdictName(verdict));
+  if (tally == summary.counts.end()) return "";
+  std::vector<std::pair<std::string, int64_t>> reasons(tally->second.begin(), tally->second.end());
+  std::stable_sort(reasons.begin(), reasons.end(),
+                   [](const auto& a, const auto& b) { return a.second > b.second; });
+  reasons.resize(std::min(reasons.size(), kMaxReasons));
+  std::string lines;
+  for (const auto& [reason, count] : reasons) {
+    absl::StrAppend(&lines, "  ", Thousands(count), " ", VerdictName(verdict), ": ",
+                    OneLine(reason, 160), "\n");
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string Columns(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Width(row[i]));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppend(&line, row[i], std::string(widths[i] - Width(row[i]) + 2, ' '));
+    }
+    absl::StrAppend(&text, absl::StripTrailingAsciiWhitespace(line), "\n");
+  }
+  return text;
+}
+
+std::string Indented(const std::string& text, int spaces) {
+  std::string indented;
+  for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
+    absl::StrAppend(&indented, std::string(spaces, ' '), Printable(line), "\n");
+  }
+  return indented;
+}
+
+std::string FindingDetails(const Finding& finding) {
+  constexpr size_t kMaxListingBytes = 2400;
+  std::vector<std::vector<std::string>> results;
+  for (const Finding::Result& result : finding.results) {
+    results.push_back({result.source + ":", OneLine(result.text)});
+  }
+  return absl::StrCat(
+      Indented(Title(finding), 2), Indented(Printable(finding.listing, kMaxListingBytes)),
+      finding.elements ? Indented(OneLine(finding.message), 2) : "", Indented(Columns(results), 2));
+}
+
+std::string MatrixText(const Summary& summary) {
+  std::vector<std::vector<std::string>> rows = {{"case"}, {""}};
+  for (const std::string& label : summary.targets) {
+    const auto run = std::find_if(summary.runs.begin(), summary.runs.end(),
+                                  [&](const Run& r) { return r.target.Label() == label; });
+    rows[0].push_back(OneLine(run->target.name, 40));
+    rows[1].push_back(OneLine(absl::StrCat(run->target.version, " ", run->target.device)));
+  }
+  std::string remarks;
+  for (const Summary::Row& row : summary.rows) {
+    rows.push_back({OneLine(row.name)});
+    for (const std::string& target : summary.targets) {
+      const auto found = row.by_target.find(target);
+      rows.back().push_back(found == row.by_target.end() ? "-" : CellText(found->second));
+      if (found == row.by_target.end()) continue;
+      const CaseResult& result = found->second;
+      const bool fails =
+          result.verdict == Verdict::kDiverged || result.verdict == Verdict::kInvalid;
+      if (result.passes_unexpectedly() || (fails && !result.expected_to_fail)) {
+        absl::StrAppend(&remarks, fails ? "FAILS  " : "PASSES ", OneLine(row.name), " on ",
+                        OneLine(target), ": ",
+                        fails ? "" : "it was expected to fail: ", OneLine(result.detail), "\n");
+      }
+    }
+  }
+  return absl::StrCat(Columns(rows), "\n", remarks, remarks.empty() ? "" : "\n");
+}
+
+std::string SummaryText(const Summary& summary, const std::string& out) {
+  std::string text = absl::StrCat(OneLine(absl::StrJoin(summary.targets, ", "), 2000), "\n",
+                                  VerdictsPhrase(summary), ", in ", Duration(summary.wall_seconds),
+                                  " (", Duration(summary.cpu_seconds), " of CPU time).\n",
+                                  ReasonLines(summary, Verdict::kUnsupported),
+                                  ReasonLines(summary, Verdict::kInvalid), ComparedLine(summary));
+  for (const std::string& caveat : Caveats(summary)) absl::StrAppend(&text, caveat, "\n");
+  if (out.empty()) return text;
+
+  std::vector<std::vector<std::string>> rows;
+  for (const Finding& finding : summary.findings) {
+    rows.push_back({StatusName(finding.status), finding.id, Plural(finding.op_count, "op"),
+                    Plural(finding.hits, "hit"), OneLine(Title(finding))});
+  }
+  absl::StrAppend(&text, FindingsPhrase(summary), ".\n", Indented(Columns(rows), 2));
+  if (summary.Count(FindingStatus::kNew) > 0) {
+    const Finding& first = summary.findings.front();
+    absl::StrAppend(
+        &text, "Replay: ", ReplayCommand(first, absl::StrCat(out, "/findings/", first.id)), "\n");
+  }
+  return absl::StrCat(text, "Report: ", out, "/index.html\n");
+}
+
+}  // namespace lockstep

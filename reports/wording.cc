@@ -1,0 +1,159 @@
+#include "reports/wording.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "program/finding_io.h"
+
+namespace lockstep {
+
+std::string Thousands(int64_t count) {
+  std::string digits = absl::StrCat(count);
+  for (int i = static_cast<int>(digits.size()) - 3; i > 0; i -= 3) digits.insert(i, ",");
+  return digits;
+}
+
+std::string Plural(int64_t count, const std::string& noun) {
+  return absl::StrCat(Thousands(count), " ", noun, count == 1 ? "" : "s");
+}
+
+std::string Percent(int64_t part, int64_t whole) {
+  return absl::StrFormat("%.1f%%", whole == 0 ? 0.0 : 100.0 * part / whole);
+}
+
+std::string Duration(double seconds) {
+  if (seconds < 60) return absl::StrFormat("%.1fs", seconds);
+  const auto whole = static_cast<int64_t>(seconds);
+  if (whole < 3600) return absl::StrFormat("%dm%02ds", whole / 60, whole % 60);
+  return absl::StrFormat("%dh%02dm", whole / 3600, whole / 60 % 60);
+}
+
+std::string KindPhrase(DivergenceKind kind) {
+  constexpr std::array kPhrases = {"Crash",
+                                   "Hang",
+                                   "Error",
+                                   "Wrong shape",
+                                   "Wrong dtype",
+                                   "Wrong value",
+                                   "Wrong input contents",
+                                   "Wrong gradient",
+                                   "Wrong aliasing",
+                                   "Different strides",
+                                   "Absent against zero gradient"};
+  static_assert(kPhrases.size() == static_cast<size_t>(DivergenceKind::kAbsentGradient) + 1);
+  return kPhrases[static_cast<int>(kind)];
+}
+
+std::string StagePhrase(const Symptom& symptom) {
+  return absl::StrCat(symptom.stage, symptom.in_backward ? " (backward)" : " (forward)");
+}
+
+std::string Title(const Finding& finding) {
+  constexpr size_t kMaxOpsShown = 6;
+  const Signature& signature = finding.signature;
+  std::vector<std::string> ops(signature.ops.begin(), signature.ops.end());
+  if (ops.size() > kMaxOpsShown) {
+    ops.resize(kMaxOpsShown);
+    ops.emplace_back("...");
+  }
+  return absl::StrCat(KindPhrase(signature.symptom.kind), " at ", StagePhrase(signature.symptom),
+                      ops.empty() ? "" : ": ", absl::StrJoin(ops, ", "));
+}
+
+std::string FindingsPhrase(const Summary& summary) {
+  std::vector<std::string> parts;
+  for (const FindingStatus status :
+       {FindingStatus::kNew, FindingStatus::kKnown, FindingStatus::kFixed, FindingStatus::kFlaky}) {
+    const int count = summary.Count(status);
+    if (count > 0) parts.push_back(absl::StrCat(count, " ", StatusName(status)));
+  }
+  if (parts.empty()) return "No findings";
+  return absl::StrCat(summary.Count(FindingStatus::kNew) == 0 ? "Nothing new: " : "Findings: ",
+                      absl::StrJoin(parts, ", "));
+}
+
+std::string VerdictsPhrase(const Summary& summary) {
+  std::string phrase = absl::StrCat(Plural(summary.programs, "program"), ": ",
+                                    Thousands(summary.Count(Verdict::kAgree)), " agree");
+  for (const Verdict verdict : {Verdict::kDiverged, Verdict::kUnsupported, Verdict::kInvalid}) {
+    const int64_t count = summary.Count(verdict);
+    if (count > 0) absl::StrAppend(&phrase, ", ", Thousands(count), " ", VerdictName(verdict));
+  }
+  return phrase;
+}
+
+std::vector<std::string> Caveats(const Summary& summary) {
+  std::set<std::string> of_targets;
+  for (const Run& run : summary.runs) {
+    const Setup& target = run.target;
+    if (!target.last_stage.empty()) {
+      of_targets.insert(absl::StrCat("Stages after ", target.last_stage, " were not run."));
+    } else if (target.device == "sim") {
+      of_targets.insert("Kernels ran on the PTX simulator, not on a GPU.");
+    }
+  }
+  std::vector<std::string> caveats(of_targets.begin(), of_targets.end());
+  if (!summary.finished) caveats.emplace_back("The run has not finished.");
+  if (!summary.missing_shards.empty()) {
+    caveats.push_back(
+        absl::StrCat("Missing shards: ", absl::StrJoin(summary.missing_shards, ", ")));
+  }
+  const int64_t minor = CountOf(summary.counts, "minor", KindName(DivergenceKind::kStride)) +
+                        CountOf(summary.counts, "minor", KindName(DivergenceKind::kAbsentGradient));
+  if (minor > 0) {
+    caveats.push_back(absl::StrCat(Plural(minor, "program"),
+                                   " differed only in strides or in an absent against a zero "
+                                   "gradient; --strict makes findings of those."));
+  }
+  if (const int64_t count = CountOf(summary.counts, "judged", "against_eager"); count > 0) {
+    caveats.push_back(absl::StrCat("For ", Plural(count, "program"),
+                                   " with opaque ops, PyTorch eager stood in for the reference."));
+  }
+  return caveats;
+}
+
+std::string CellText(const CaseResult& result) {
+  if (result.passes_unexpectedly()) return "UNEXPECTED PASS";
+  if (result.verdict == Verdict::kAgree) {
+    return result.kind ? absl::StrCat("ok (", KindName(*result.kind), " differs)") : "ok";
+  }
+  if (result.verdict != Verdict::kDiverged || !result.kind) return VerdictName(result.verdict);
+  const std::string kind = KindName(*result.kind);
+  return result.expected_to_fail ? kind + " (expected)" : absl::AsciiStrToUpper(kind);
+}
+
+std::string ShellQuote(const std::string& word) {
+  const bool plain = !word.empty() && std::all_of(word.begin(), word.end(), [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_-./:,=+@", c);
+  });
+  return plain ? word : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
+
+std::string ReplayCommand(const Finding& finding, const std::string& path) {
+  const Setup& target = finding.target;
+  std::string command = absl::StrCat("lockstep replay ", ShellQuote(path));
+  const auto add = [&](const char* flag, const std::string& value) {
+    if (!value.empty()) absl::StrAppend(&command, " ", flag, " ", ShellQuote(value));
+  };
+  add("--target", target.name);
+  add("--python", target.python);
+  add("--device", target.device == "gpu" ? target.device : "");
+  add("--stage", target.last_stage);
+  add("--inject", target.fault);
+  return command;
+}
+
+std::string OneLine(const std::string& text, size_t max_bytes) {
+  std::string line = absl::StrReplaceAll(text, {{"\n", " "}, {"\t", " "}});
+  absl::RemoveExtraAsciiWhitespace(&line);
+  return Printable(line, max_bytes);
+}
+
+}  // namespace lockstep
