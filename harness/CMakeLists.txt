@@ -1,2 +1,25 @@
-lockstep_library(lockstep_harness DEPS lockstep_compiled lockstep_corpus lockstep_generators
-                                       lockstep_oracles lockstep_reference lockstep_reports)
+find_package(CLI11 REQUIRED)
+
+lockstep_library(lockstep_harness EXCLUDE "^(fuzzers/|main\\.cc)"
+                 DEPS lockstep_compiled lockstep_corpus lockstep_generators lockstep_oracles
+                      lockstep_reference lockstep_reports)
+
+add_executable(lockstep main.cc)
+target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
+# Optimising the option parser would take longer than any other file.
+target_compile_options(lockstep PRIVATE -O0)
+target_link_libraries(lockstep PRIVATE lockstep_harness CLI11::CLI11)
+set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# In a wheel the binary is a script, so that pip puts it on the PATH.
+if(SKBUILD)
+  install(TARGETS lockstep RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(FILES launcher/lockstep_dask.py DESTINATION ${SKBUILD_PLATLIB_DIR})
+else()
+  install(TARGETS lockstep)
+  install(PROGRAMS launcher/lockstep_dask.py TYPE BIN RENAME lockstep-dask)
+endif()
+
+if(LOCKSTEP_GUIDED)
+  add_subdirectory(fuzzers)
+endif()

@@ -1,0 +1,155 @@
+#include "harness/campaign.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "harness/console.h"
+#include "harness/investigator.h"
+#include "harness/known_bugs.h"
+#include "harness/ordered_work.h"
+#include "harness/process.h"
+#include "harness/tally.h"
+#include "program/status.h"
+#include "reports/wording.h"
+
+namespace lockstep {
+namespace {
+
+// A shrink may overrun --time by a quarter, or by this much if that is more.
+constexpr double kMinOverrunSeconds = 30;
+// Looking for fixed entries may take a tenth of the campaign's time, or this much.
+constexpr double kMinRecheckSeconds = 30;
+
+class Campaign {
+ public:
+  Campaign(ProgramSource& source, Subject& subject, Baseline& baseline,
+           const std::vector<StoredFinding>& entries, const Options& options, const Budget& budget,
+           Recorder& recorder)
+      : source_(source),
+        subject_(subject),
+        options_(options),
+        budget_(budget),
+        recorder_(recorder),
+        run_(recorder.run()),
+        first_(run_.programs),
+        deadline_(start_ + budget.seconds.value_or(INFINITY)),
+        known_(entries, subject, baseline),
+        investigator_(subject, baseline, known_, recorder, progress_, options,
+                      deadline_ + std::max(kMinOverrunSeconds, budget.seconds.value_or(0) / 4)) {}
+
+  absl::Status Work() {
+    ShowProgress();
+    if (!HasEnoughFindings()) {
+      RETURN_IF_ERROR(RunInOrder(subject_.jobs(), first_, [this](int64_t position, int job) {
+        return Screen(position, job);
+      }));
+    }
+    if (Interrupted()) return absl::OkStatus();
+    RETURN_IF_ERROR(FindFixedEntries());
+    run_.finished = true;
+    return absl::OkStatus();
+  }
+
+ private:
+  bool ShouldStop() const { return Interrupted() || NowSeconds() >= deadline_; }
+
+  bool HasEnoughFindings() const {
+    return options_.max_findings && recorder_.CountNew() >= *options_.max_findings;
+  }
+
+  absl::StatusOr<std::optional<Commit>> Screen(int64_t position, int job) {
+    if ((budget_.programs && position >= *budget_.programs) || ShouldStop()) return std::nullopt;
+    const int64_t index = run_.shard + position * run_.shard_count;
+    ASSIGN_OR_RETURN(std::optional<GeneratedProgram> generated,
+                     source_.Next(index, [this] { return ShouldStop(); }));
+    if (!generated) return std::nullopt;
+    Trial trial{std::move(generated->program), std::move(generated->expected)};
+
+    absl::StatusOr<Checked> checked = subject_.Check(trial, {job});
+    if (absl::IsInvalidArgument(checked.status())) {
+      checked = Checked{{Verdict::kInvalid, OneLine(std::string(checked.status().message()))}};
+    }
+    RETURN_IF_ERROR(WithContext(checked.status(), absl::StrCat("program ", index)));
+    Counts counts = CountsOf(trial, checked->comparison, options_.strict);
+    std::shared_ptr<Failing> hit;
+    if (checked->diverges(options_.strict)) {
+      ASSIGN_OR_RETURN(Diagnosis diagnosis, subject_.Attribute(trial, *checked, {job}));
+      hit = std::make_shared<Failing>(Failing{std::move(trial), std::move(diagnosis)});
+    }
+    const auto apply = [this, index, hit,
+                        counts = std::move(counts)](int committer) -> absl::StatusOr<bool> {
+      if (hit != nullptr) {
+        RETURN_IF_ERROR(investigator_.Investigate(std::move(*hit), index, committer));
+      }
+      RETURN_IF_ERROR(recorder_.AddProgram(counts));
+      ShowProgress();
+      return !Interrupted() && !HasEnoughFindings();
+    };
+    return Commit{apply, /*is_slow=*/hit != nullptr};
+  }
+
+  absl::Status FindFixedEntries() {
+    const double until = NowSeconds() + std::max(kMinRecheckSeconds, (NowSeconds() - start_) / 10);
+    const std::vector<const StoredFinding*> candidates = known_.FixCandidates();
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (NowSeconds() > until) {
+        Remark(absl::StrCat("No time was left to see whether ", candidates.size() - i,
+                            " of the known bugs are fixed; `lockstep conform` runs them all."));
+        break;
+      }
+      // Each seed and shard starts elsewhere, so that between them they reach every entry.
+      const StoredFinding& entry =
+          *candidates[(i + run_.seed + run_.shard * candidates.size() / run_.shard_count) %
+                      candidates.size()];
+      if (recorder_.Find(entry.finding.id) != nullptr) continue;
+      progress_.SetActivity("rechecking " + entry.finding.id);
+      ASSIGN_OR_RETURN(const Verdict verdict, known_.Recheck(entry, 0));
+      if (verdict == Verdict::kAgree) {
+        RETURN_IF_ERROR(recorder_.AddFinding(known_.AsFinding(entry, FindingStatus::kFixed)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void ShowProgress() {
+    progress_.SetCounts(absl::StrFormat(
+        "%s%s programs (%.1f/s), %s diverged, %d new", Thousands(run_.programs),
+        budget_.programs ? " of " + Thousands(*budget_.programs) : "",
+        (run_.programs - first_) / std::max(NowSeconds() - start_, 1e-3),
+        Thousands(CountOf(run_.counts, "verdicts", VerdictName(Verdict::kDiverged))),
+        recorder_.CountNew()));
+  }
+
+  ProgramSource& source_;
+  Subject& subject_;
+  const Options& options_;
+  const Budget budget_;
+  Recorder& recorder_;
+  Run& run_;
+  const int64_t first_;
+  const double start_ = NowSeconds();
+  const double deadline_;
+  ProgressLine progress_;
+  KnownBugs known_;
+  Investigator investigator_;
+};
+
+}  // namespace
+
+int64_t ShareOfShard(int64_t total, int shard, int count) {
+  return total / count + (shard < total % count);
+}
+
+absl::Status RunCampaign(ProgramSource& source, Subject& subject, Baseline& baseline,
+                         const std::vector<StoredFinding>& entries, const Options& options,
+                         const Budget& budget, Recorder& recorder) {
+  const absl::Status status =
+      Campaign(source, subject, baseline, entries, options, budget, recorder).Work();
+  if (const Tally statistics = source.Statistics(); !statistics.empty()) {
+    AddCounts(recorder.run().counts, {{"guided", statistics}});
+  }
+  return absl::IsCancelled(status) ? absl::OkStatus() : status;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,80 @@
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "harness/case_runner.h"
+#include "harness/commands/commands.h"
+#include "harness/console.h"
+#include "harness/inputs.h"
+#include "program/files.h"
+#include "program/finding_io.h"
+#include "program/status.h"
+#include "program/suggest.h"
+#include "reports/terminal.h"
+
+namespace lockstep::commands {
+namespace {
+
+absl::StatusOr<std::vector<Case>> WholeSuite(const std::vector<StoredFinding>& entries) {
+  ASSIGN_OR_RETURN(std::vector<Case> cases, BuiltInCases());
+  for (const StoredFinding& entry : entries) {
+    const std::string name = "entries/" + entry.finding.id;
+    cases.push_back({name, name, entry.program, entry.finding});
+  }
+  return cases;
+}
+
+absl::Status ApplyFilters(const std::vector<std::string>& filters, std::vector<Case>& cases) {
+  if (filters.empty()) return absl::OkStatus();
+  std::vector<std::string> names;
+  for (const Case& test : cases) names.push_back(test.name.substr(test.name.rfind('/') + 1));
+  std::erase_if(cases, [&](const Case& test) {
+    return std::none_of(filters.begin(), filters.end(), [&](const std::string& filter) {
+      return fnmatch(absl::StrCat("*", filter, "*").c_str(), test.name.c_str(), FNM_CASEFOLD) == 0;
+    });
+  });
+  if (!cases.empty()) return absl::OkStatus();
+  return Invalid("no case matches '", absl::StrJoin(filters, ","), "'",
+                 DidYouMean(filters.front(), names));
+}
+
+// Adds to the file if it is there, and else starts from the failures that were expected.
+absl::Status WriteExpected(const std::string& path, std::vector<ExpectedFailure> failures,
+                           const Summary& summary) {
+  if (ReadFile(path).ok()) {
+    ASSIGN_OR_RETURN(failures, ReadExpectedFailures(path));
+  }
+  for (const Run& run : summary.runs) failures = WithFailuresOf(std::move(failures), run);
+  RETURN_IF_ERROR(WriteFileAtomically(path, ExpectedFailuresText(failures)));
+  Remark(absl::StrCat("Wrote the expected failures to ", path, "; check each reason."));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Result Conform(const Options& options) {
+  CasePlan plan{.command = "conform", .count_minor = options.strict};
+  ASSIGN_OR_RETURN(plan.targets, ChooseTargets(options));
+  ASSIGN_OR_RETURN(plan.entries, ReadEntries(options.corpus));
+  ASSIGN_OR_RETURN(plan.expected_failures, ReadExpectedFailures(options.expected));
+  ASSIGN_OR_RETURN(plan.cases, options.paths.empty() ? WholeSuite(plan.entries)
+                                                     : LoadCases(options, /*short_names=*/true));
+  RETURN_IF_ERROR(ApplyFilters(options.filters, plan.cases));
+  ASSIGN_OR_RETURN(const Summary summary, RunCases(plan, options));
+
+  Print(MatrixText(summary) + SummaryText(summary, options.out));
+  if (!options.write_expected.empty()) {
+    RETURN_IF_ERROR(WriteExpected(options.write_expected, plan.expected_failures, summary));
+  }
+  if (summary.Count(Verdict::kInvalid) > 0) return kBadInput;
+  for (const Run& run : summary.runs) {
+    for (const CaseResult& result : run.cases) {
+      if (result.verdict == Verdict::kDiverged && !result.expected_to_fail) return kDiverged;
+    }
+  }
+  if (!summary.finished) return absl::CancelledError("interrupted");
+  return kNothingNew;
+}
+
+}  // namespace lockstep::commands

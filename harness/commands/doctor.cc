@@ -1,0 +1,63 @@
+#include "absl/strings/str_cat.h"
+#include "compiled/cuda/device/probe.h"
+#include "harness/commands/commands.h"
+#include "harness/console.h"
+#include "harness/process.h"
+#include "harness/subject.h"
+#include "harness/targets.h"
+#include "reports/terminal.h"
+#include "reports/wording.h"
+
+namespace lockstep::commands {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+// Starts the target's worker, as a run would.
+bool TryTarget(const TargetChoice& choice, const std::string& title, Rows& rows) {
+  const absl::StatusOr<Subject> subject = Subject::Open(choice, 1);
+  rows.push_back(
+      {subject.ok() ? "ok" : "missing", title,
+       OneLine(subject.ok() ? absl::StrCat(subject->setup().version, " on ",
+                                           subject->setup().device, "; ", subject->setup().details)
+                            : std::string(subject.status().message()),
+               1000)});
+  return subject.ok();
+}
+
+}  // namespace
+
+Result Doctor(const Options& options) {
+  Rows rows;
+  const Supervision supervision = SupervisionOf(options);
+  const bool has_cuda = TryTarget({.name = "cuda", .device = "auto", .supervision = supervision},
+                                  "cuda target", rows);
+
+  bool has_torch = true;
+  for (const std::string& python :
+       options.pythons.empty() ? std::vector{DefaultPython()} : options.pythons) {
+    has_torch &= TryTarget(
+        {.name = "torch:eager", .python = python, .device = "cpu", .supervision = supervision},
+        "torch targets", rows);
+    rows.back().back() += absl::StrCat(" (", python, ")");
+  }
+  const char* compiler = std::getenv("CXX");
+  const std::string cxx = compiler != nullptr && *compiler != '\0' ? compiler : "g++";
+  rows.push_back({Succeeds({cxx, "--version"}) ? "ok" : "missing", "C++ compiler",
+                  cxx + ", which torch:inductor needs on a CPU"});
+
+  // Last, since it starts the CUDA driver in this process.
+  Rows components;
+  for (const cuda::ComponentReport& component : cuda::ProbeCuda()) {
+    components.push_back({component.found      ? "ok"
+                          : component.required ? "missing"
+                                               : "absent",
+                          "  " + component.name, OneLine(component.detail, 1000)});
+  }
+  rows.insert(rows.begin() + 1, components.begin(), components.end());
+  Print(Columns(rows));
+  // One kind of target is enough to work with, unless a Python was asked for.
+  return (options.pythons.empty() ? has_cuda || has_torch : has_torch) ? kNothingNew : kBroken;
+}
+
+}  // namespace lockstep::commands

@@ -1,0 +1,123 @@
+#include <xxhash.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "absl/strings/str_join.h"
+#include "harness/campaign.h"
+#include "harness/commands/commands.h"
+#include "harness/console.h"
+#include "harness/process.h"
+#include "program/status.h"
+#include "reports/terminal.h"
+#include "reports/wording.h"
+
+namespace lockstep::commands {
+namespace {
+
+constexpr char kDefaultOut[] = "lockstep-out";
+constexpr double kDefaultSeconds = 60;
+
+absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& generator,
+                                                          const Options& options) {
+  if (options.guided) return Unavailable("this build has no guided fuzzing");
+  return std::make_unique<SeededSource>(generator, options.seed);
+}
+
+// Limits and --jobs are not among the settings: a campaign may resume with others.
+uint64_t SettingsOf(const Generator& generator, const std::vector<StoredFinding>& entries,
+                    const Options& options) {
+  std::string text = absl::StrCat(generator.profile_hash(), " ", options.guided, options.strict,
+                                  options.no_shrink, options.no_grouping);
+  for (const StoredFinding& entry : entries) {
+    absl::StrAppend(&text, " ", entry.finding.id, absl::StrJoin(entry.finding.versions, ","));
+  }
+  return XXH64(text.data(), text.size(), 0);
+}
+
+// Takes up the folder's runs if they are the planned ones, cut short. Else sets them aside.
+absl::Status ResumeOrArchive(OutputFolder& folder, const Budget& budget, std::vector<Run>& runs) {
+  const std::vector<Run> earlier = ReadRuns(folder.path()).value_or(std::vector<Run>());
+  const bool same_work = std::equal(earlier.begin(), earlier.end(), runs.begin(), runs.end(),
+                                    [&](const Run& old, const Run& run) {
+                                      return old.Key() == run.Key() &&
+                                             old.programs <= budget.programs.value_or(old.programs);
+                                    });
+  const Summary before = Summarise(earlier);
+  if (!same_work || before.finished) return folder.Archive();
+  runs = earlier;
+  Remark(absl::StrCat("Resuming the campaign in ", folder.path(), " after ",
+                      Plural(before.programs, "program"), "."));
+  return absl::OkStatus();
+}
+
+// Each target gets all the programs, and an equal part of the time.
+Budget BudgetOf(const Options& options, size_t targets) {
+  Budget budget;
+  if (options.programs) {
+    budget.programs = ShareOfShard(*options.programs, options.shard, options.shard_count);
+  }
+  if (options.seconds || !options.programs) {
+    budget.seconds = options.seconds.value_or(kDefaultSeconds) / targets;
+  }
+  return budget;
+}
+
+}  // namespace
+
+Result Fuzz(const Options& options) {
+  Recorder::Clock clock = Recorder::Clock::Start();
+  ASSIGN_OR_RETURN(std::vector<TargetChoice> choices, ChooseTargets(options));
+  for (TargetChoice& choice : choices) choice.screen = true;
+  ASSIGN_OR_RETURN(const Generator generator, Generator::Load(options.profile));
+  ASSIGN_OR_RETURN(const std::vector<StoredFinding> entries, ReadEntries(options.corpus));
+  CatchInterrupts();
+  ASSIGN_OR_RETURN(std::vector<Subject> subjects, OpenSubjects(choices, options.jobs));
+  ASSIGN_OR_RETURN(OutputFolder folder,
+                   OutputFolder::Open(options.out.empty() ? kDefaultOut : options.out));
+
+  std::vector<Run> runs;
+  for (const Subject& subject : subjects) {
+    runs.push_back({.command = "fuzz",
+                    .target = subject.setup(),
+                    .profile = generator.profile_name(),
+                    .seed = options.seed,
+                    .shard = options.shard,
+                    .shard_count = options.shard_count,
+                    .settings = SettingsOf(generator, entries, options),
+                    .started = std::time(nullptr)});
+  }
+  const Budget whole = BudgetOf(options, runs.size());
+  RETURN_IF_ERROR(ResumeOrArchive(folder, whole, runs));
+
+  for (size_t i = 0; i < runs.size() && !Interrupted(); ++i) {
+    if (runs[i].finished) continue;
+    Budget budget = whole;
+    if (budget.seconds) *budget.seconds -= runs[i].wall_seconds;
+    Remark(absl::StrCat("Fuzzing ", runs[i].target.Label(), " with seed ", options.seed,
+                        " and profile ", runs[i].profile,
+                        budget.seconds ? ", for " + Duration(std::max(*budget.seconds, 0.0)) : "",
+                        "."));
+    Recorder recorder(runs, i, &folder, clock);
+    RETURN_IF_ERROR(recorder.WriteReports());
+    ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source, MakeSource(generator, options));
+    Baseline baseline(choices[i], options);
+    absl::Status status =
+        RunCampaign(*source, subjects[i], baseline, entries, options, budget, recorder);
+    source.reset();
+    subjects[i].Close();
+    status.Update(recorder.WriteReports());
+    if (!status.ok()) {
+      Remark(absl::StrCat("The campaign stopped. What it had saved is in ", folder.path(),
+                          ", and the same command resumes it."));
+      return status;
+    }
+  }
+
+  const Summary summary = Summarise(std::move(runs));
+  Print(SummaryText(summary, folder.path()));
+  if (!summary.finished) Remark("Interrupted. The same command resumes the campaign.");
+  return summary.Count(FindingStatus::kNew) > 0 ? kDiverged : kNothingNew;
+}
+
+}  // namespace lockstep::commands

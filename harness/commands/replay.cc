@@ -1,0 +1,42 @@
+#include "absl/strings/match.h"
+#include "harness/case_runner.h"
+#include "harness/commands/commands.h"
+#include "harness/console.h"
+#include "harness/inputs.h"
+#include "program/status.h"
+#include "reports/terminal.h"
+
+namespace lockstep::commands {
+namespace {
+
+// "It agrees" would mislead someone who forgot that the default target is ours.
+void RemarkOnDefaultTarget(const std::vector<Case>& cases) {
+  for (const Case& test : cases) {
+    std::string other = absl::EndsWith(test.origin, ".py") ? "torch:inductor" : "";
+    if (test.finding && test.finding->target.name != "cuda") other = test.finding->target.name;
+    if (other.empty()) continue;
+    Remark(absl::StrCat("This ran on the default target, cuda. For ", test.name,
+                        " you may want --target ", other, "."));
+    return;
+  }
+}
+
+}  // namespace
+
+Result Replay(const Options& options) {
+  CasePlan plan{.command = "replay", .print_each = true};
+  ASSIGN_OR_RETURN(plan.targets, ChooseTargets(options));
+  ASSIGN_OR_RETURN(plan.cases, LoadCases(options, /*short_names=*/false));
+  ASSIGN_OR_RETURN(plan.entries, ReadEntries(options.corpus));
+  ASSIGN_OR_RETURN(const Summary summary, RunCases(plan, options));
+
+  if (summary.targets.size() > 1) Print("\n" + MatrixText(summary));
+  if (summary.programs != 1 || !options.out.empty()) Print(SummaryText(summary, options.out));
+  if (options.target.empty()) RemarkOnDefaultTarget(plan.cases);
+  if (summary.Count(Verdict::kInvalid) > 0) return kBadInput;
+  if (summary.Count(Verdict::kDiverged) > 0) return kDiverged;
+  if (!summary.finished) return absl::CancelledError("interrupted");
+  return kNothingNew;
+}
+
+}  // namespace lockstep::commands

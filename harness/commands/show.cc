@@ -1,0 +1,55 @@
+#include <map>
+
+#include "compiled/cuda/frontend/cuda_target.h"
+#include "harness/baseline.h"
+#include "harness/commands/commands.h"
+#include "harness/console.h"
+#include "harness/inputs.h"
+#include "program/io.h"
+#include "program/listing.h"
+#include "program/python/printer.h"
+#include "program/status.h"
+#include "program/suggest.h"
+#include "reference/evaluate.h"
+
+namespace lockstep::commands {
+namespace {
+
+using Printer = std::function<absl::StatusOr<std::string>(const Program&)>;
+
+Printer CudaPrinter(cuda::CudaText text, const Options& options) {
+  return [text, &options](const Program& program) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const std::vector<TargetChoice> targets, ChooseTargets(options));
+    // The pipeline takes valid programs only.
+    const absl::Status validity = Evaluate(program).status();
+    if (!validity.ok()) return Invalid(validity.message());
+    return cuda::ShowCuda(program, text, {targets.front().device, targets.front().fault});
+  };
+}
+
+}  // namespace
+
+Result Show(const Options& options) {
+  const std::map<std::string, Printer> printers = {
+      {"listing", [](const Program& program) { return Listing(program); }},
+      {"python", PythonSource},
+      {"txtpb", ProgramText},
+      {"passes", CudaPrinter(cuda::CudaText::kPasses, options)},
+      {"cuda", CudaPrinter(cuda::CudaText::kCuda, options)},
+      {"ptx", CudaPrinter(cuda::CudaText::kPtx, options)}};
+  const auto printer = printers.find(options.show_as);
+  if (printer == printers.end()) {
+    std::vector<std::string> forms;
+    for (const auto& [form, unused] : printers) forms.push_back(form);
+    return Invalid("--as takes listing, python, txtpb, passes, cuda or ptx, not '", options.show_as,
+                   "'", DidYouMean(options.show_as, forms));
+  }
+  RETURN_IF_ERROR(ChooseTargets(options).status());
+  ASSIGN_OR_RETURN(const Case test, LoadCase(options.paths.front(), options));
+  const absl::StatusOr<std::string> text = printer->second(test.program);
+  RETURN_IF_ERROR(AtOrigin(text.status(), test.origin));
+  Print(*text);
+  return kNothingNew;
+}
+
+}  // namespace lockstep::commands

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "generators/generator.h"
+#include "program/finding.h"
+
+namespace lockstep {
+
+// Where a campaign gets its programs.
+class ProgramSource {
+ public:
+  virtual ~ProgramSource() = default;
+
+  // Called from several threads, once for each index of the shard, in roughly rising order. Nullopt
+  // ends the campaign. A source that may have to wait polls `should_stop`.
+  virtual absl::StatusOr<std::optional<GeneratedProgram>> Next(
+      uint64_t index, const std::function<bool()>& should_stop) = 0;
+
+  // Called once, at the end. Goes into summary.json under "guided".
+  virtual Tally Statistics() { return {}; }
+};
+
+// Program `index` of a seed.
+class SeededSource : public ProgramSource {
+ public:
+  SeededSource(Generator generator, uint64_t seed)
+      : generator_(std::move(generator)), seed_(seed) {}
+
+  absl::StatusOr<std::optional<GeneratedProgram>> Next(uint64_t index,
+                                                       const std::function<bool()>&) override {
+    return generator_.Generate(seed_, index);
+  }
+
+ private:
+  Generator generator_;
+  uint64_t seed_;
+};
+
+}  // namespace lockstep

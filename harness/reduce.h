@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+
+#include "absl/status/statusor.h"
+#include "harness/baseline.h"
+#include "harness/subject.h"
+
+// Shrinking against a real target.
+namespace lockstep {
+
+// A trial that diverges.
+struct Failing {
+  Trial trial;
+  Diagnosis diagnosis;
+};
+
+struct ReduceOptions {
+  // The subject's jobs from `first_job` on that the shrinker may use.
+  int first_job = 0;
+  int jobs = 1;
+  std::function<bool()> should_stop;
+  // Called with each smaller program. If it returns true, that one is the result, unconfirmed.
+  std::function<bool(const Program&)> on_progress;
+};
+
+struct Reduced {
+  Failing failing;
+  int attempts = 0;
+  bool stopped_early = false;
+};
+
+// The smallest program found with the same symptom, confirmed from clean state. After Ctrl-C it is
+// the best so far.
+absl::StatusOr<Reduced> Reduce(Subject& subject, Baseline& baseline, const Failing& confirmed,
+                               const ReduceOptions& options);
+
+// For a program that is too large to run: the first smaller one that diverges, if there is one.
+absl::StatusOr<std::optional<Program>> ReduceToRunnable(Subject& subject, Baseline& baseline,
+                                                        const Program& program,
+                                                        const std::function<bool()>& should_stop);
+
+}  // namespace lockstep
