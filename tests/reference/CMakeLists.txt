@@ -1,0 +1,1 @@
+lockstep_test(reference_test DEPS lockstep_reference)

@@ -1,0 +1,96 @@
+#include "tests/reference/sketches.h"
+
+namespace lockstep::testing {
+namespace {
+
+// The gradient of the first input, under a cotangent of ones.
+std::optional<ObservedTensor> GradientOf(Program program) {
+  program.calls[0].cotangent = {.reals = {1}};
+  const absl::StatusOr<Observation> observation = Evaluate(program);
+  EXPECT_TRUE(observation.ok()) << observation.status();
+  return observation.ok() ? observation->calls[0].gradients[0] : std::nullopt;
+}
+
+std::optional<ObservedTensor> GradientOf(const std::string& body,
+                                         const std::string& custom_ops = "") {
+  return GradientOf(Sketch(custom_ops + "\nx: float32[3] grad = 1, 2, 3\n" + body + "\nreturn y"));
+}
+
+void ExpectGradient(const std::string& body, const std::vector<double>& expected,
+                    const std::string& custom_ops = "") {
+  SCOPED_TRACE(body);
+  const std::optional<ObservedTensor> gradient = GradientOf(body, custom_ops);
+  ASSERT_TRUE(gradient.has_value());
+  ExpectElements(*gradient, expected);
+}
+
+TEST(Gradients, FollowElementsThroughViewsAndWrites) {
+  ExpectGradient("y = mul(x, x)", {2, 4, 6});
+  ExpectGradient("y = unfold(x, 0, 2, 1)", {1, 2, 1});
+  ExpectGradient("y = clone(x)\nsetitem(y, [1], 0)", {1, 0, 1});
+  ExpectGradient("y = clone(x)\nv = slice(y, 0, 1, 3)\nsquare_(v)", {1, 4, 6});
+  ExpectGradient("y = mul(x, 2)\nno_grad() () { mul_(y, 5) }", {2, 2, 2});
+  ExpectGradient("d = detach(x)\ny = mul(x, d)", {1, 2, 3});
+}
+
+TEST(Gradients, OfProductsHandleZeros) {
+  ExpectGradient("y = prod(x)", {6, 3, 2});
+  ExpectGradient("z = sub(x, 2)\ny = prod(z)", {0, -1, 0});
+  ExpectGradient("z = sub(x, 2)\ny = cumprod(z, 0)", {1, -2, 0});
+}
+
+TEST(Gradients, PassThroughTransforms) {
+  ExpectGradient("y = grad([x]) (a) { b = pow(a, 3); s = sum(b); return s }", {6, 12, 18});
+  ExpectGradient("p, y = jvp([x], [x]) (a) { b = mul(a, a); return b }", {4, 8, 12});
+  ExpectGradient("y = vmap([x], [0], [0]) (a) { b = mul(a, x); return b }", {12, 12, 12});
+  // The inner level must not mistake the captured x for its own leaf.
+  ExpectGradient("y = grad([x]) (a) { b = mul(a, x); s = sum(b); return s }", {1, 1, 1});
+}
+
+TEST(Gradients, CustomRulesReplaceTheTrueDerivative) {
+  const std::string op = R"(
+      function f (a) { b = mul(a, 2); return b }
+        backward (a1, b1, g) { h = mul(g, a1); return h }
+        jvp (a2, b2, t) { u = mul(t, 7); return u }
+        vmap (a3) { b3 = mul(a3, 100); return b3 })";
+  ExpectGradient("y = call(\"f\", [x])", {1, 2, 3}, op);
+  ExpectGradient("y = vmap([x], [0], [0]) (e) { r = call(\"f\", [e]); return r }", {100, 100, 100},
+                 op);
+  ExpectGradient("p, y = jvp([x], [x]) (e) { r = call(\"f\", [e]); return r }", {7, 7, 7}, op);
+  ExpectGradient("y = grad([x]) (e) { r = call(\"f\", [e]); s = sum(r); return s }", {1, 1, 1}, op);
+}
+
+TEST(Gradients, AbsentDiffersFromZero) {
+  EXPECT_FALSE(GradientOf("y = detach(x)").has_value());
+  EXPECT_FALSE(GradientOf("y = floor(x)").value().may_be_absent);
+  const char* untaken =
+      "c = ones([3])\ny = cond(True, [c]) (a) { b = neg(a); return b } (d) { e = mul(d, x); return "
+      "e }";
+  EXPECT_TRUE(GradientOf(untaken).value().may_be_absent);
+}
+
+TEST(Gradients, ZeroTimesAnInfiniteDerivativeIsUndecided) {
+  const ObservedTensor gradient =
+      GradientOf("z = sub(x, 1)\nr = sqrt(z)\ny = select(r, 0, 1)").value();
+  EXPECT_EQ(gradient.radii[0], INFINITY);
+  EXPECT_NEAR(gradient.reals[1], 0.5, 1e-9);
+  EXPECT_EQ(gradient.radii[2], 0);
+}
+
+TEST(Gradients, EachElementOfAnOverlappingLeafHasItsOwn) {
+  Program program =
+      Sketch("x: float32[3] grad = 2\nv = slice(x, 0, 1, 3)\ny = mul(v, v)\nreturn y");
+  program.calls[0].bindings[0].strides = {0};
+  ExpectElements(GradientOf(program).value(), {0, 4, 4});
+}
+
+TEST(Gradients, HooksRunBeforeAndAfterAccumulation) {
+  Program program = Sketch("x: float32[2] grad = 1, 2\ny = mul(x, x)\nreturn y");
+  const Region halve = Sketch("g: float32[2]\nmul_(g, 0.5)\nreturn g").body;
+  const Region add_one = Sketch("g: float32[2]\nh = add(g, 1)\nreturn h").body;
+  program.inputs[0].hooks = {{true, {{"g"}, halve.ops}}, {false, {{"g"}, add_one.ops, {"h"}}}};
+  ExpectElements(GradientOf(program).value(), {1.5, 2.5});
+}
+
+}  // namespace
+}  // namespace lockstep::testing
