@@ -18,7 +18,7 @@ using reference::Value;
 
 void DescribeElements(const reference::Elements& elements, ValueInfo& info) {
   constexpr double kUndecidedShare = 0.1;
-  double scale = 0;
+  double mean_square = 0;
   info.low = reference::kInfinity;
   info.high = -reference::kInfinity;
   for (const Element& element : elements) {
@@ -27,10 +27,11 @@ void DescribeElements(const reference::Elements& elements, ValueInfo& info) {
     if (!element.finite()) continue;
     info.low = std::min(info.low, element.low());
     info.high = std::max(info.high, element.high());
-    scale = std::max(scale, std::abs(element.value));
+    mean_square += element.value * element.value / elements.size();
   }
   if (info.low > info.high) info.low = info.high = 0;
   for (const Element& element : elements) {
+    const double scale = std::max(std::sqrt(mean_square), std::abs(element.value));
     if (element.radius > (IsFloating(element.dtype) ? kUndecidedShare * scale : 0)) {
       info.undecided += 1.0 / elements.size();
     }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "reference/numeric/functions.h"
 #include "reference/ops/pointwise.h"
 #include "reference/ops/tables.h"
@@ -57,8 +59,10 @@ absl::Status ViewDType(OpCall& call) {
   if (from == to) return call.ReturnView(view);
 
   Layout& layout = view.layout;
-  if (view.trust != LayoutTrust::kFixed || view.batched != 0) {
-    return Invalid("changing the width needs a layout that an input or a copy fixes");
+  const bool has_unit_size = std::count(layout.sizes.begin(), layout.sizes.end(), 1) > 0;
+  if (view.trust < (has_unit_size ? LayoutTrust::kFixed : LayoutTrust::kEager) ||
+      view.batched != 0) {
+    return Invalid("changing the width needs known strides");
   }
   if (layout.count() == 0 || layout.rank() == 0 || layout.strides.back() != 1) {
     return Invalid("changing the width needs a last dimension of stride 1");
