@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "absl/strings/match.h"
 #include "compiled/torch/script.h"
 #include "program/python/tensors.h"
 
@@ -85,7 +86,8 @@ class CheckBuilder {
     const std::string gradient =
         script_.inputs[divergence_.index] + (is_jagged ? "._base.grad" : ".grad");
     const std::optional<ObservedTensor>& expected = expected_.gradients[divergence_.index];
-    if (!expected || divergence_.kind == DivergenceKind::kAbsentGradient) {
+    if (!expected || divergence_.kind == DivergenceKind::kAbsentGradient ||
+        absl::StrContains(divergence_.message, " is None, ")) {
       return Property(absl::StrCat("\"no gradient\" if ", gradient, " is None else \"a gradient\""),
                       expected ? "\"a gradient\"" : "\"no gradient\"");
     }

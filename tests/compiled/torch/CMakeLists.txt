@@ -1,0 +1,1 @@
+lockstep_test(torch_test DEPS lockstep_torch lockstep_reference lockstep_oracles)
