@@ -67,11 +67,14 @@ bool IsContiguous(const Binding& binding) {
   return binding.strides == ContiguousStrides(binding.sizes);
 }
 
+const Storage& StorageOf(const Call& call, size_t input) {
+  return call.storages[call.StorageIndex(call.bindings[input].storage)];
+}
+
 bool HasSameLayout(const Call& call, const Call& other_call, size_t input) {
   const Binding& binding = call.bindings[input];
   const Binding& other = other_call.bindings[input];
-  return call.storages[call.StorageIndex(binding.storage)].dtype ==
-             other_call.storages[other_call.StorageIndex(other.storage)].dtype &&
+  return StorageOf(call, input).dtype == StorageOf(other_call, input).dtype &&
          binding.sizes.size() == other.sizes.size() && binding.offset == other.offset &&
          ((IsContiguous(binding) && IsContiguous(other)) ||
           (binding.sizes == other.sizes && binding.strides == other.strides));
@@ -90,6 +93,7 @@ void AddInput(const Program& program, size_t index, Features& features) {
   add_if(!input.hooks.empty(), "hook");
   for (const Hook& hook : input.hooks) AddOps(program, hook.body, {"hook"}, features);
 
+  const bool is_state = input.kind == Input::Kind::kParameter || input.kind == Input::Kind::kBuffer;
   const Call& first = program.calls[0];
   for (const Call& call : program.calls) {
     const Binding& binding = call.bindings[index];
@@ -99,6 +103,8 @@ void AddInput(const Program& program, size_t index, Features& features) {
     add_if(trains, "gradients");
     add_if(trains && input.kind == Input::Kind::kParameter, "trained parameter");
     add_if(binding.sizes != first.bindings[index].sizes, "shapes change");
+    add_if(is_state && StorageOf(call, index).data != StorageOf(first, index).data,
+           "state changes");
     add_if(!HasSameLayout(call, first, index), "layout changes");
     for (size_t other = 0; other < index; ++other) {
       add_if(call.bindings[other].storage == binding.storage, "shared storage");

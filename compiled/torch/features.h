@@ -17,8 +17,8 @@ namespace lockstep {
 // Of the signature: "parameter", "buffer", "jagged", "scalar input", "None input", "scalar output",
 // "hook", "gradients", "trained parameter" and "shared storage".
 //
-// Of calls: "several calls", "shapes change", "layout changes" (dtype, rank or strides) and "scalar
-// changes".
+// Of calls: "several calls", "shapes change", "state changes", "layout changes" (dtype, rank or
+// strides) and "scalar changes".
 //
 // The target adds "gpu", and for an error "raised in forward" or "raised in backward".
 std::set<std::string> TorchFeatures(const Program& program);

@@ -14,10 +14,14 @@ CLEANUPS = [
     (r"(?s)(Set TORCHDYNAMO_VERBOSE|Set TORCH_LOGS|from user code:|Original traceback).*", ""),
     (r"(?s)(You can suppress this|For more details about this graph|While executing %).*", ""),
     (r"(?s)(For more information, run with|The following call raised this error).*", ""),
-    (r"(?s)Exception raised from .*", ""),
+    (r"(?s)(Exception raised from |args\[0\]: ).*", ""),
     (r"(?m)^\s*Hint: .*$", ""),
     (r"Explanation: Dynamo found no exception handler.*", ""),
     (r"(?s)\(\*\(.*\*\*\{.*?\}\):(?=\s+got |\n)", ":"),  # The fake tensors of a failed call.
+    # One failure comes in two wrappings.
+    (r"(?s)^(TorchRuntimeError|Unsupported: Observed exception).*?(?=Dynamo failed to run FX)", ""),
+    (r"(?s)(?<=\))(['\"]\))?\s*(Developer debug context:)?\s*\Z", ""),
+    (r"\\+(?=['\"])", ""),
     (r"lockstep_[0-9a-f]{8}", "lockstep"),
     (r"program_\d+", "program"),
     (r" at 0x[0-9a-f]+", ""),
