@@ -1,6 +1,6 @@
 """The ops that have the same meaning in JAX as in PyTorch, with the parameter names of the specs.
 
-Tensor operands have one floating dtype (jax_worker.py sees to that), so no promotion rule is needed.
+jax_worker.py passes only operands of one floating dtype, so no promotion rule is needed.
 """
 
 import operator

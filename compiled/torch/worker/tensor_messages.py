@@ -68,7 +68,9 @@ def output_message(value: Any, numbers: StorageNumbers) -> Message:
         return {"kind": "SCALAR", "tensor": tensor_message(scalar)}
     if not isinstance(value, torch.Tensor):
         raise TypeError(f"an output is a {type(value).__name__}")
-    message = jagged_message(value) if value.is_nested else {"tensor": tensor_message(value)}
+    message: Message = (
+        jagged_message(value) if value.is_nested else {"tensor": tensor_message(value)}
+    )
     # Nothing can be written through an empty tensor, so what it aliases makes no difference.
     if dense_part(value).numel():
         message["storage"] = numbers.of(dense_part(value))
