@@ -48,6 +48,7 @@ absl::Status CheckOpaqueOp(const std::string& name) {
   const auto is_listed = [](const std::string& word) {
     return std::find(allowed.begin(), allowed.end(), word) != allowed.end();
   };
+  if (is_listed(name)) return absl::OkStatus();
   if (!is_listed(op) && !(op.ends_with('_') && is_listed(op.substr(0, op.size() - 1)))) {
     return Invalid("the opaque op ", python::StringLiteral(name),
                    " is not one of the allowed ATen ops", DidYouMean(op, allowed));

@@ -109,6 +109,7 @@ TEST(PrinterTest, OnlyHarmlessOpaqueOpsArePrinted) {
   };
   EXPECT_THAT(*print("glu.default"), HasSubstr("y = torch.ops.aten.glu.default(x, dim=0)"));
   EXPECT_OK(print("erfinv_"));
+  EXPECT_OK(print("set_.source_Tensor"));
   for (const char* name : {"from_file", "save", "set_", "resize_", "_print", "empty", "__class__",
                            "sin(x); print", ""}) {
     EXPECT_THAT(print(name), FailsWith("not one of the allowed")) << name;
