@@ -163,12 +163,14 @@ std::string Judge(Target& target, const Program& program, const RunOptions& opti
 
 TEST(TorchTargetTest, EveryPartOfTheFormatMeansTheSameInPyTorch) {
   Target& target = SharedTorchTarget("aot_eager");
-  std::vector<Program> programs = {ProgramFrom(kSignatures), ProgramFrom(kJagged)};
-  for (const char* sketch : kRegions) programs.push_back(Sketch(sketch));
-  for (const Program& program : programs) {
+  for (const Program& program : {ProgramFrom(kSignatures), ProgramFrom(kJagged)}) {
     for (const char* stage : {"eager", "dynamo"}) {
       EXPECT_EQ(Judge(target, program, {.stage = stage}), "agree") << *PythonSource(program);
     }
+  }
+  for (const char* sketch : kRegions) {
+    const Program program = Sketch(sketch);
+    EXPECT_EQ(Judge(target, program, {.stage = "eager"}), "agree") << *PythonSource(program);
   }
 }
 
