@@ -50,7 +50,7 @@ absl::Status CheckName(const std::string& name) {
 
 absl::Status CheckFault(const std::string& fault) {
   std::vector<std::string> known;
-  for (const cuda::PlantedFault& planted : cuda::PlantedFaults()) known.push_back(planted.name);
+  for (const auto& planted : cuda::PlantedFaults()) known.push_back(planted.name);
   if (fault.empty() || Contains(known, fault)) return absl::OkStatus();
   return Invalid("unknown fault '", fault, "'", DidYouMean(fault, known),
                  "\n`--inject list` names the faults.");

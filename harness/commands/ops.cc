@@ -27,7 +27,7 @@ Result Ops(const Options&) {
 }
 
 Result ListFaults(const Options&) {
-  for (const cuda::PlantedFault& fault : cuda::PlantedFaults()) Print(fault.name + "\n");
+  for (const auto& fault : cuda::PlantedFaults()) Print(fault.name + "\n");
   return kNothingNew;
 }
 

@@ -23,14 +23,14 @@ absl::StatusOr<std::unique_ptr<Target>> MakeCudaTarget(const CudaTargetOptions& 
 // TargetInfo::stages, without opening a device. Every stage but the last is evaluated on the host.
 std::vector<std::string> CudaStages();
 
-struct PlantedFault {
+struct FaultDescription {
   std::string name;
   std::string stage;  // The first of CudaStages() at which it shows.
   std::string description;
 };
 
 // Every fault that `--inject` can plant, in the order of the pipeline.
-std::vector<PlantedFault> PlantedFaults();
+std::vector<FaultDescription> PlantedFaults();
 
 enum class CudaText {
   kPasses,  // The graph of each segment after each pass.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <limits>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "compiled/cuda/backend/fault.h"
@@ -64,6 +65,7 @@ class Trace : public prim::Builder {
   void Reject(const absl::Status& error) { rejection_.Update(outcome().ok() ? error : outcome()); }
   const absl::Status& outcome() const { return rejection_.ok() ? status() : rejection_; }
   bool ok() const { return outcome().ok(); }
+  void AddContext(const std::string& where) { rejection_ = WithContext(outcome(), where); }
 
   // Ends a segment: runs what `value` needs, and specialises the rest of the trace on the result.
   prim::HostTensor ReadBack(ValueId value);

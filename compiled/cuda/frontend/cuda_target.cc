@@ -1,0 +1,175 @@
+#include "compiled/cuda/frontend/cuda_target.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "compiled/cuda/device/device.h"
+#include "compiled/cuda/frontend/planted/faults.h"
+#include "compiled/cuda/frontend/runtime/compiled_program.h"
+#include "program/suggest.h"
+
+namespace lockstep::cuda {
+namespace {
+
+// Each stage turns on one more part of the pipeline than the stage before it.
+struct StageSettings {
+  const char* name;
+  Batching::Method batching = Batching::Method::kRules;
+  bool reuse_artifacts = true;
+  std::optional<prim::Stage> on_host;  // The last backend pass; none for the whole pipeline.
+};
+
+constexpr std::array<StageSettings, 8> kStages = {{
+    {"trace", Batching::Method::kLoop, false, prim::Stage::kInput},
+    {"batch", Batching::Method::kRules, false, prim::Stage::kInput},
+    {.name = "guard", .on_host = prim::Stage::kInput},
+    {.name = "lower", .on_host = prim::Stage::kLower},
+    {.name = "simplify", .on_host = prim::Stage::kSimplify},
+    {.name = "fuse", .on_host = prim::Stage::kFuse},
+    {.name = "plan_memory", .on_host = prim::Stage::kPlanMemory},
+    {"kernels"},
+}};
+
+const StageSettings* FindStage(const std::string& name) {
+  const auto* found = std::find_if(kStages.begin(), kStages.end(),
+                                   [&](const StageSettings& stage) { return name == stage.name; });
+  return found == kStages.end() ? nullptr : found;
+}
+
+absl::StatusOr<Observation> RunCalls(const Program& program, prim::Backend& backend,
+                                     CompileSettings settings) {
+  CompiledProgram compiled(program, backend, std::move(settings));
+  Observation observation;
+  for (const Call& call : program.calls) {
+    ASSIGN_OR_RETURN(observation.calls.emplace_back(), compiled.Run(call));
+    if (observation.calls.back().failure) break;
+  }
+  return observation;
+}
+
+class CudaTarget : public Target {
+ public:
+  explicit CudaTarget(const CudaTargetOptions& options)
+      : device_name_(options.device), fault_(options.fault) {}
+
+  absl::StatusOr<TargetInfo> Describe() override {
+    RETURN_IF_ERROR(OpenBackend());
+    ASSIGN_OR_RETURN(const Nvrtc nvrtc, Nvrtc::Open());
+    return TargetInfo{"cuda", kVersion, device_->Name(),
+                      absl::StrCat("NVRTC ", nvrtc.Version(), ", ", device_->Description()),
+                      CudaStages()};
+  }
+
+  absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
+    const StageSettings* stage = options.stage.empty() ? &kStages.back() : FindStage(options.stage);
+    if (stage == nullptr) {
+      return Invalid("the cuda target has no stage '", options.stage, "'; its stages are ",
+                     absl::StrJoin(CudaStages(), ", "));
+    }
+    std::unique_ptr<prim::Backend> host;
+    if (stage->on_host) {
+      host = prim::MakeHostBackend(*stage->on_host, fault_);
+    } else {
+      if (options.clean_state) backend_.reset();
+      RETURN_IF_ERROR(OpenBackend());
+    }
+    absl::StatusOr<Observation> observation = RunCalls(
+        program, host ? *host : *backend_, {{fault_, stage->batching}, stage->reuse_artifacts});
+    const absl::Status& status = observation.status();
+    if (absl::IsUnimplemented(status)) {
+      return Observation{Observation::Outcome::kUnsupported, std::string(status.message())};
+    }
+    if (absl::IsDataLoss(status)) {
+      return Observation{Observation::Outcome::kCrashed, std::string(status.message())};
+    }
+    return observation;
+  }
+
+  absl::StatusOr<std::string> Show(const Program& program, CudaText kind) {
+    const std::unique_ptr<prim::Backend> host = prim::MakeHostBackend(prim::kStages.back(), fault_);
+    if (kind != CudaText::kPasses) RETURN_IF_ERROR(OpenBackend());
+    prim::Backend& explainer = kind == CudaText::kPasses ? *host : *backend_;
+    const char* wanted = kind == CudaText::kCuda ? "cuda" : "ptx";
+    std::string text;
+    int segment = 0;
+    const auto explain = [&](const prim::Graph& graph) -> absl::Status {
+      ASSIGN_OR_RETURN(const std::vector<prim::Listing> listings, explainer.Explain(graph));
+      for (const prim::Listing& listing : listings) {
+        if (kind != CudaText::kPasses && listing.stage != wanted) continue;
+        const bool is_traced = listing.stage == prim::StageName(prim::Stage::kInput);
+        absl::StrAppend(&text, "// Segment ", segment, ": ",
+                        is_traced ? "trace and batch" : listing.stage, "\n", listing.text, "\n");
+      }
+      ++segment;
+      return absl::OkStatus();
+    };
+    ASSIGN_OR_RETURN(const Observation run,
+                     RunCalls(program, *host, {.trace = {fault_}, .observer = explain}));
+    if (!run.calls.empty() && run.calls.back().failure) {
+      absl::StrAppend(&text, "// The call fails: ", run.calls.back().failure->message, "\n");
+    }
+    return text;
+  }
+
+ private:
+  static constexpr char kVersion[] = LOCKSTEP_CUDA_VERSION;
+
+  absl::Status OpenBackend() {
+    if (device_ == nullptr) {
+      ASSIGN_OR_RETURN(device_, OpenDevice(device_name_));
+    }
+    if (backend_ == nullptr) {
+      ASSIGN_OR_RETURN(backend_, prim::MakeDeviceBackend(*device_, fault_));
+    }
+    return absl::OkStatus();
+  }
+
+  std::string device_name_;
+  PlantedFault fault_;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<prim::Backend> backend_;
+};
+
+absl::Status CheckFault(const std::string& name) {
+  std::vector<std::string> names;
+  for (const FaultDescription& fault : PlantedFaults()) names.push_back(fault.name);
+  if (name.empty() || std::find(names.begin(), names.end(), name) != names.end()) {
+    return absl::OkStatus();
+  }
+  return Invalid("there is no fault '", name, "'", DidYouMean(name, names));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Target>> MakeCudaTarget(const CudaTargetOptions& options) {
+  RETURN_IF_ERROR(CheckFault(options.fault));
+  return std::make_unique<CudaTarget>(options);
+}
+
+std::vector<std::string> CudaStages() {
+  std::vector<std::string> names;
+  for (const StageSettings& stage : kStages) names.emplace_back(stage.name);
+  return names;
+}
+
+std::vector<FaultDescription> PlantedFaults() {
+  std::vector<FaultDescription> all;
+  for (std::span<const Fault> table : {std::span<const Fault>(faults::kAll), BackendFaults()}) {
+    for (const Fault& fault : table) {
+      all.push_back({fault.name, FindStage(fault.pass) ? fault.pass : kStages.back().name,
+                     fault.description});
+    }
+  }
+  return all;
+}
+
+absl::StatusOr<std::string> ShowCuda(const Program& program, CudaText text,
+                                     const CudaTargetOptions& options) {
+  RETURN_IF_ERROR(CheckFault(options.fault));
+  return CudaTarget(options).Show(program, text);
+}
+
+}  // namespace lockstep::cuda
