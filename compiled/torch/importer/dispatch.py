@@ -82,7 +82,7 @@ def _opaque_arguments(binding: signatures.Binding) -> list[Any]:
     return arguments
 
 
-class Dispatcher(TorchFunctionMode):
+class Dispatcher(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, recorder: Recorder, catalogue: Catalogue) -> None:
         super().__init__()
         self._recorder = recorder

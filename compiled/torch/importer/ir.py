@@ -13,7 +13,18 @@ Json = dict[str, Any]
 
 DTYPES = {
     getattr(torch, name): name.upper()
-    for name in "bool uint8 int8 int32 int64 float16 bfloat16 float32 float64 complex64".split()
+    for name in [
+        "bool",
+        "uint8",
+        "int8",
+        "int32",
+        "int64",
+        "float16",
+        "bfloat16",
+        "float32",
+        "float64",
+        "complex64",
+    ]
 }
 NO_GRADIENT = "None"
 

@@ -62,7 +62,25 @@ _SYNONYMS = {
     "_unsafe_view": "view",
 }
 _OPERATORS = {
-    **{name: name for name in "add sub mul div pow matmul eq ne lt le gt ge neg abs".split()},
+    **{
+        name: name
+        for name in [
+            "add",
+            "sub",
+            "mul",
+            "div",
+            "pow",
+            "matmul",
+            "eq",
+            "ne",
+            "lt",
+            "le",
+            "gt",
+            "ge",
+            "neg",
+            "abs",
+        ]
+    },
     **{name: f"bitwise_{name}" for name in ("and", "or", "xor")},
     "floordiv": "floor_divide",
     "invert": "bitwise_not",
@@ -222,9 +240,30 @@ def _copy_of(name: str) -> Rewrite:
     return lambda x, *args, **kwargs: getattr(x, name)(*args, **kwargs).clone().contiguous()
 
 
-_CASTS = "bool byte:uint8 char:int8 short:int16 int long half bfloat16 float double cfloat".split()
+_CASTS = [
+    "bool",
+    "byte:uint8",
+    "char:int8",
+    "short:int16",
+    "int",
+    "long",
+    "half",
+    "bfloat16",
+    "float",
+    "double",
+    "cfloat",
+]
 _DROPOUTS = ("dropout", "alpha_dropout", "feature_dropout", "feature_alpha_dropout")
-_IN_PLACE_ACTIVATIONS = "silu elu leaky_relu hardtanh hardsigmoid hardswish mish relu6".split()
+_IN_PLACE_ACTIVATIONS = [
+    "silu",
+    "elu",
+    "leaky_relu",
+    "hardtanh",
+    "hardsigmoid",
+    "hardswish",
+    "mish",
+    "relu6",
+]
 
 # By ATen name, or ".NAME" for reading an attribute of a tensor.
 REWRITES: dict[str, Rewrite] = {
@@ -263,7 +302,10 @@ REWRITES: dict[str, Rewrite] = {
     "new_full": _new_full,
     "arange": _arange,
     "eye": lambda n, **options: torch.eye(n, n, **options),
-    **{name: _number_first(name) for name in "add sub mul div pow remainder floor_divide".split()},
+    **{
+        name: _number_first(name)
+        for name in ["add", "sub", "mul", "div", "pow", "remainder", "floor_divide"]
+    },
     "max": _of_two(torch.maximum),
     "min": _of_two(torch.minimum),
     "var": _with_unbiased(torch.var),

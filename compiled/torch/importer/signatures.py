@@ -37,7 +37,15 @@ _PYTHON_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
 
 # They say where or how fast to compute, not what.
 PLACEMENT = frozenset(
-    "device layout pin_memory requires_grad non_blocking cudnn_enable cudnn_enabled".split()
+    [
+        "device",
+        "layout",
+        "pin_memory",
+        "requires_grad",
+        "non_blocking",
+        "cudnn_enable",
+        "cudnn_enabled",
+    ]
 )
 
 

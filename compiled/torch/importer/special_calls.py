@@ -157,7 +157,8 @@ SPECIAL_CALLS: dict[str, Callable[[Call], Any]] = {
     "as_tensor": _literal(0, copies=False),
     "new_tensor": _literal(1, copies=True),
     **dict.fromkeys(
-        "__bool__ __int__ __float__ __index__ is_nonzero equal allclose".split(), _read_in_python
+        ["__bool__", "__int__", "__float__", "__index__", "is_nonzero", "equal", "allclose"],
+        _read_in_python,
     ),
     **dict.fromkeys(_UNRECORDED.split(), Call.run),
     **dict.fromkeys(("numpy", "__array__", "__dlpack__", "apply_", "map_"), _LEAVES_TORCH),
