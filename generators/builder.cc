@@ -21,9 +21,9 @@ constexpr double kMaxMagnitude = 4096;
 
 double Appeal(const Value& value, int depth) {
   double appeal = value.open ? 10 : 1;
-  if (value.depth != depth) appeal *= value.open ? 0.15 : 0.6;
+  if (value.depth != depth) appeal *= value.open ? 0.06 : 0.3;
   if (value.requires_grad) appeal *= 2;
-  if (value.is_dense() && value.rank() == 0) appeal *= 0.4;
+  if (value.is_dense() && Product(value.shape).max() <= 1) appeal *= 0.25;
   return appeal;
 }
 
@@ -194,6 +194,7 @@ bool Builder::Apply(const Op& op, Values& results) {
       // These pad the rows first, to the length of the longest.
       progress_.reads_data_on_host |=
           operand->is_jagged() && (spec.category == "reduction" || spec.category == "softmax");
+      operand->reserved |= spec.category == "jagged" && i > 0 && operand->is_tensor();
       if (i == 0 && spec.mutates_first_arg) written.push_back(operand);
     });
   }
@@ -291,7 +292,12 @@ std::optional<Region> Builder::WriteDetached(const std::string& context, const V
     while (call-- > 0) sessions_[call].LeaveScope();
     return std::nullopt;
   }
-  return WriteInOpenedScope({context, /*detached=*/true, locals_.size()}, std::move(params), write);
+  const int ops_before = progress_.ops;
+  std::optional<Region> region =
+      WriteInOpenedScope({context, /*detached=*/true, locals_.size()}, std::move(params), write);
+  // A rule is not what the program is about, so it leaves the budget to the other ops.
+  if (context == "rule") progress_.ops = ops_before;
+  return region;
 }
 
 Value* Builder::AddInput(Input input, const std::vector<CallInput>& per_call) {

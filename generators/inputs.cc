@@ -198,7 +198,7 @@ Extent FreshSize(Builder& builder, int64_t limit, bool nonempty) {
 }
 
 Extents FreshShape(Builder& builder, const Wish& wish) {
-  std::vector<double> rank_weights = {5, 24, 40, 20, 7, 2.5, 1.5};
+  std::vector<double> rank_weights = {3, 22, 40, 20, 7, 2.5, 1.5};
   for (int rank = 0; rank < static_cast<int>(rank_weights.size()); ++rank) {
     if (rank < wish.min_rank || rank > wish.max_rank) rank_weights[rank] = 0;
   }
@@ -239,7 +239,9 @@ CallInput DrawCallInput(Builder& builder, const Wish& wish, DType dtype, const S
       std::max(RequiredStorageSize(sizes, binding.strides, binding.offset), binding.offset);
   // Room for a second input to lie at another offset.
   if ((builder.plan().overlap > 0 || wish.to_be_written) && !wish.index_bound) size += size / 2 + 1;
-  return {{{storage_name, dtype, size, DrawData(builder, wish, dtype, sizes, call)}}, binding};
+  Data data = DrawData(builder, wish, dtype, sizes, call);
+  size = std::max<int64_t>(size, data.reals.size() + data.ints.size());
+  return {{{storage_name, dtype, size, std::move(data)}}, binding};
 }
 
 Storage LiteralStorage(std::string name, DType dtype, std::vector<int64_t> elements) {

@@ -10,7 +10,6 @@
 #include "generators/vetting.h"
 #include "oracles/compare.h"
 #include "program/features.h"
-#include "program/listing.h"
 #include "program/op_spec.h"
 #include "program/traverse.h"
 
@@ -82,7 +81,6 @@ absl::Status Run(const std::string& profile, int programs, int seed) {
     const absl::StatusOr<GeneratedProgram> generated = generator->Generate(seed, index);
     spent += std::clock() - start;
     if (!generated.ok()) return generated.status();
-    if (getenv("GEN_SHOW")) std::printf("%s\n", Listing(generated->program).c_str());
     census.Add(*generated);
   }
   census.Print(static_cast<double>(spent) / CLOCKS_PER_SEC);

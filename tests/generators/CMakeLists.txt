@@ -1,0 +1,1 @@
+lockstep_test(generators_test DEPS lockstep_generators lockstep_oracles)
