@@ -15,7 +15,7 @@ check() {
 
 mapfile -t cpp < <(sources '*.cc' '*.h')
 mapfile -t units < <(sources '*.cc')
-mapfile -t python < <(sources '*.py' ':!tests/')
+mapfile -t python < <(sources '*.py' ':!tests/' ':!corpus/entries/')
 check clang-format clang-format-19 --dry-run --Werror "${cpp[@]}"
 check "ruff check" "$tools/ruff" check --quiet .
 check "ruff format" "$tools/ruff" format --quiet --diff .

@@ -40,11 +40,10 @@ void AddOp(const Op& op, Complexity& total) {
   }
 }
 
-// From one value throughout, over a short pattern and rounded values, to arbitrary ones.
+// From all ones, over whole and rounded numbers, to arbitrary ones.
 int64_t Oddness(const Data& data) {
   if (!data.is_literal()) return 4;
-  const size_t count = data.reals.size() + data.ints.size();
-  if (count == 1) return 0;
+  if (data.reals == std::vector<double>{1} || data.ints == std::vector<int64_t>{1}) return 0;
   const auto all = [&](double step) {
     return std::all_of(data.reals.begin(), data.reals.end(), [step](double value) {
       return !std::isfinite(value) || value == std::round(value / step) * step;

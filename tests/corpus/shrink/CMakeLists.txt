@@ -1,0 +1,1 @@
+lockstep_test(shrink_test DEPS lockstep_corpus lockstep_generators)
