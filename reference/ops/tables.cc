@@ -8,9 +8,12 @@ namespace lockstep::reference {
 namespace {
 
 constexpr OpTable (*kTables[])() = {
-    ActivationOps, BatchingOps, BinaryOps,   ControlOps,    ConvertOps, CumulativeOps, CustomOps,
-    DerivativeOps, FactoryOps,  IndexingOps, JaggedOps,     MatrixOps,  MovementOps,   MutationOps,
-    ReductionOps,  ScalarOps,   ScatterOps,  StatisticsOps, TernaryOps, UnaryOps,      ViewOps,
+    ActivationOps,   AttentionOps,  BatchingOps,      BinaryOps,     ControlOps,   ConvertOps,
+    ConvolutionOps,  CumulativeOps, CustomOps,        DerivativeOps, DistanceOps,  EinsumOps,
+    EmbeddingBagOps, FactoryOps,    IndexingOps,      JaggedOps,     LossOps,      MatrixOps,
+    MovementOps,     MutationOps,   NormalizationOps, PoolingOps,    ReductionOps, ResamplingOps,
+    ScalarOps,       ScatterOps,    SortingOps,       StatisticsOps, TernaryOps,   UnaryOps,
+    ViewOps,
 };
 
 std::map<absl::string_view, ImplementedOp> IndexOps() {
