@@ -1,0 +1,1 @@
+lockstep_test(cuda_decompose_test DEPS lockstep_cuda_frontend)
