@@ -9,6 +9,7 @@
 #include "compiled/cuda/device/device.h"
 #include "compiled/cuda/frontend/planted/faults.h"
 #include "compiled/cuda/frontend/runtime/compiled_program.h"
+#include "program/op_spec.h"
 #include "program/suggest.h"
 
 namespace lockstep::cuda {
@@ -153,6 +154,11 @@ std::vector<std::string> CudaStages() {
   std::vector<std::string> names;
   for (const StageSettings& stage : kStages) names.emplace_back(stage.name);
   return names;
+}
+
+bool CudaImplements(absl::string_view op_name) {
+  const OpSpec* spec = FindOpSpec(op_name);
+  return spec != nullptr && (IsRegionOp(spec->name) || CanApply(*spec));
 }
 
 std::vector<FaultDescription> PlantedFaults() {

@@ -23,6 +23,9 @@ absl::StatusOr<std::unique_ptr<Target>> MakeCudaTarget(const CudaTargetOptions& 
 // TargetInfo::stages, without opening a device. Every stage but the last is evaluated on the host.
 std::vector<std::string> CudaStages();
 
+// Whether the pipeline compiles this op of the catalogue.
+bool CudaImplements(absl::string_view op_name);
+
 struct FaultDescription {
   std::string name;
   std::string stage;  // The first of CudaStages() at which it shows.

@@ -113,6 +113,12 @@ Results Power(A a) {
   return {PowOfNumber(x, exponent, a.Real("exponent")).To(dtype)};
 }
 
+Results ReversePower(A a) {
+  const DType dtype = a.Promote({"input", "base"});
+  const Expr base = Wide(a, "base", dtype);
+  return {Pow(base, Wide(a, "input", dtype)).To(dtype)};
+}
+
 Expr Fmax(Expr x, Expr y) { return Where((x >= y) | IsNan(y), x, y); }
 Expr Fmin(Expr x, Expr y) { return Where((x <= y) | IsNan(y), x, y); }
 
@@ -199,6 +205,7 @@ Decompositions BinaryDecompositions() {
   };
   for (Decomposition& entry : table) entry.layout = ResultLayout::kPointwise;
   table.push_back({"masked_fill", MaskedFill});
+  table.push_back({"rpow", ReversePower});
   return table;
 }
 

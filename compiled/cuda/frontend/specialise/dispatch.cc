@@ -98,11 +98,19 @@ Values Route(const OpArgs& args, const std::vector<const View*>& tensors) {
   if (const Decomposition* decomposition = FindDecomposition(spec.name)) {
     return Decompose(args, *decomposition);
   }
-  args.trace().Reject(absl::UnimplementedError("no decomposition for " + spec.name));
+  args.trace().Reject(absl::UnimplementedError("no decomposition"));
   return {};
 }
 
 }  // namespace
+
+bool CanApply(const OpSpec& spec) {
+  if (FindHandler(spec.name) != nullptr || FindDecomposition(spec.name) != nullptr) return true;
+  const OpSpec* simpler = FindOpSpec(absl::StartsWith(spec.name, kForeachPrefix)
+                                         ? spec.name.substr(kForeachPrefix.size())
+                                         : spec.functional_twin);
+  return simpler != nullptr && CanApply(*simpler);
+}
 
 View InputView(const OpArgs& args) { return ViewOf(args.memory(), args.values().front()); }
 

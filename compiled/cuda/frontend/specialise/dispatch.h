@@ -11,6 +11,7 @@ namespace lockstep::cuda {
 
 // Traces an op that has no regions. Arguments left off the end take their defaults.
 Values ApplyOp(Memory& memory, const std::string& op, Values arguments);
+bool CanApply(const OpSpec& spec);
 
 // An op that needs more than the elements of its tensors: a view, a write, or a Python number.
 struct Handler {

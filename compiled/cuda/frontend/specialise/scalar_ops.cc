@@ -1,6 +1,7 @@
 #include <cmath>
 #include <functional>
 
+#include "compiled/cuda/frontend/functionalise/strides.h"
 #include "compiled/cuda/frontend/functionalise/views.h"
 #include "compiled/cuda/frontend/specialise/dispatch.h"
 
@@ -68,6 +69,12 @@ Values Size(A a) {
   return Known(Arg::Int(HasDim(x, dim) ? x.sizes()[dim] : 0));
 }
 
+Values Stride(A a) {
+  const View x = InputView(a);
+  const int64_t dim = a.Dim("dim", x.rank());
+  return Known(Arg::Int(HasDim(x, dim) ? x.layout.strides[dim] : 0));
+}
+
 Values Item(A a) {
   const Expr x = a.Input().Reshape({});
   if (!a.trace().ok()) return {};
@@ -83,6 +90,9 @@ Handlers ScalarHandlers() {
   return {
       {"size", Size},
       {"numel", [](A a) { return Known(Arg::Int(InputView(a).layout.elements())); }},
+      {"stride", Stride},
+      {"storage_offset", [](A a) { return Known(Arg::Int(InputView(a).layout.offset)); }},
+      {"is_contiguous", [](A a) { return Known(Arg::Bool(IsContiguous(InputView(a).layout))); }},
       {"item", Item},
       {"py_add", Arithmetic<std::plus<>>},
       {"py_sub", Arithmetic<std::minus<>>},

@@ -12,11 +12,6 @@ namespace {
 // bit of BatchLevels for each.
 constexpr int kMaxOpenRegions = 62;
 
-Values TraceOpaque(const RegionOp& r) {
-  r.args.trace().Reject(absl::UnimplementedError("opaque PyTorch op"));
-  return {};
-}
-
 struct SpecialForm {
   const char* op;
   Values (*trace)(const RegionOp&);
@@ -27,7 +22,7 @@ constexpr SpecialForm kSpecialForms[] = {
     {"scan", TraceScan},       {"vmap", TraceVmap},
     {"grad", TraceGrad},       {"jvp", TraceJvp},
     {"jacfwd", TraceJacfwd},   {"no_grad", TraceNoGrad},
-    {"call", TraceCustomCall}, {"opaque", TraceOpaque},
+    {"call", TraceCustomCall},
 };
 
 const SpecialForm* FindSpecialForm(const std::string& op) {
@@ -38,6 +33,8 @@ const SpecialForm* FindSpecialForm(const std::string& op) {
 }
 
 }  // namespace
+
+bool IsRegionOp(const std::string& op) { return FindSpecialForm(op) != nullptr; }
 
 Tracer::Tracer(const Program& program, const TraceOptions& options, SegmentReader reader)
     : program_(program),

@@ -82,6 +82,8 @@ struct RegionOp {
   }
 };
 
+bool IsRegionOp(const std::string& op);
+
 Values TraceCond(const RegionOp& r);
 Values TraceWhileLoop(const RegionOp& r);
 Values TraceScan(const RegionOp& r);
