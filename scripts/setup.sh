@@ -74,17 +74,18 @@ has_own_torch() {
 }
 
 install_torch() {
-  local opinfo_needs=(expecttest numpy)
   # conda-forge has a CPU-only build; the one on PyPI brings gigabytes of CUDA libraries.
   if command -v micromamba >/dev/null; then
-    say "installing into .deps/torch: pytorch-cpu=$torch_version ${opinfo_needs[*]}"
-    micromamba create -y -q -p "$deps/torch" -c conda-forge "pytorch-cpu=$torch_version" \
-      "${opinfo_needs[@]}" && return
-    rm -rf "$deps/torch"
+    say "installing into .deps/torch: pytorch-cpu=$torch_version"
+    micromamba create -y -q -p "$deps/torch" -c conda-forge "pytorch-cpu=$torch_version" pip ||
+      rm -rf "$deps/torch"
   fi
-  # Inductor compiles against Python's headers.
-  ensure_packages python3-dev
-  make_venv "$deps/torch" "torch==$torch_version" "${opinfo_needs[@]}"
+  if [[ ! -d $deps/torch ]]; then
+    # Inductor compiles against Python's headers.
+    ensure_packages python3-dev && make_venv "$deps/torch" "torch==$torch_version" || return
+  fi
+  # PyTorch's OpInfo database, which the tests read, imports these.
+  "$deps/torch/bin/python" -m pip install -q --disable-pip-version-check expecttest numpy
 }
 
 ensure_torch() { install_once "$deps/torch" "$torch_version" install_torch; }
