@@ -20,7 +20,8 @@ namespace lockstep {
 // Of calls: "several calls", "shapes change", "state changes", "layout changes" (dtype, rank or
 // strides) and "scalar changes".
 //
-// The target adds "gpu", and for an error "raised in forward" or "raised in backward".
+// The target adds "gpu"; "traced through data" where the tracer may not stop at a data-dependent
+// op; and for an error "raised in forward" or "raised in backward".
 std::set<std::string> TorchFeatures(const Program& program);
 
 }  // namespace lockstep

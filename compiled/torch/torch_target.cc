@@ -32,6 +32,16 @@ const Failure* FailureOf(const Observation& observation) {
   return &*observation.calls.back().failure;
 }
 
+bool TracesThroughData(const Program& program, const Pipeline& pipeline,
+                       const std::set<std::string>& features) {
+  const std::vector<Arg>& config = program.options.config;
+  return pipeline.exports || !program.options.allow_graph_breaks || features.contains("cond") ||
+         features.contains("while_loop") || features.contains("scan") ||
+         std::any_of(config.begin(), config.end(), [](const Arg& entry) {
+           return entry.keyword.starts_with("dynamo.capture_") && entry.integer != 0;
+         });
+}
+
 // A storage in which no input lives is not in the source, and nothing can change it.
 void FillUnboundStorages(const Program& program, Observation& observation) {
   const std::vector<std::string> inputs(program.inputs.size(), "input");
@@ -84,6 +94,8 @@ class TorchTarget : public Target {
     ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, pipeline, on_gpu_));
     ASSIGN_OR_RETURN(const TargetInfo info, worker_.Describe());
     TorchRun run{pipeline.name, info.version, TorchFeatures(program)};
+    if (TracesThroughData(program, pipeline, run.features))
+      run.features.insert("traced through data");
     if (on_gpu_) run.features.insert("gpu");
     if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
 
