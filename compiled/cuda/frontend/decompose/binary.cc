@@ -96,8 +96,10 @@ Results Div(A a) {
 // The exponents for which PyTorch avoids pow, which changes the results for -0 and -inf.
 Expr PowOfNumber(Expr x, Expr exponent, double number) {
   if (number == 1) return x;
-  if (number == 2) return x * x;
-  if (number == 3) return x * x * x;
+  if (number == 2) return WithPartials(x * x, {x}, [](P p) { return p.g * (2 * p.x[0]); });
+  if (number == 3) {
+    return WithPartials(x * x * x, {x}, [](P p) { return p.g * (3 * (p.x[0] * p.x[0])); });
+  }
   if (!IsFloating(x.dtype())) return Pow(x, exponent);
   if (number == 0.5) return Sqrt(x);
   if (number != -0.5 && number != -1 && number != -2) return Pow(x, exponent);

@@ -26,6 +26,12 @@ Expr Atan2Partial(P p) {
   return p.g * (p.wrt == 0 ? p.x[1] : -p.x[0]) * Where(square == 0, 0, 1 / square);
 }
 
+// The ratio is 1 or -1, so its own derivative is zero, where the quotient rule would leave noise.
+Expr CopySignPartial(P p) {
+  if (p.wrt == 1) return ZeroPartial(p);
+  return p.g * WithPartials(Where(p.x[0] == 0, 0, p.y / p.x[0]), p.x, ZeroPartial);
+}
+
 struct Entry {
   Fn fn;
   Partial partial;
@@ -68,7 +74,7 @@ constexpr Entry kPartials[] = {
     {Fn::kAtan2, Atan2Partial},
     {Fn::kHypot, [](P p) { return p.g * (p.x[p.wrt] / p.y); }},
     {Fn::kCopySign,
-     [](P p) { return p.wrt == 0 ? p.g * Where(p.x[0] == 0, 0, p.y / p.x[0]) : ZeroPartial(p); }},
+     CopySignPartial},
 };
 
 }  // namespace

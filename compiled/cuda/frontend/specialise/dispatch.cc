@@ -82,7 +82,13 @@ Values ApplyToEach(const OpArgs& args) {
 Values ApplyInPlace(const OpArgs& args) {
   Memory& memory = args.memory();
   for (const Value& result : ApplyOp(memory, args.spec().functional_twin, args.values())) {
-    memory.Write(InputView(args), memory.Read(ViewOf(memory, result)));
+    const View target = InputView(args);
+    Expr value = memory.Read(ViewOf(memory, result)).To(target.dtype());
+    // PyTorch gives both sides of a comparison in place a gradient of zeros.
+    if (args.spec().category == "compare") {
+      value = WithPartials(value, {args.As("other", target.dtype())}, ZeroPartial);
+    }
+    memory.Write(target, value);
   }
   return {};
 }
