@@ -73,8 +73,7 @@ constexpr Entry kPartials[] = {
     {Fn::kPow, PowPartial},
     {Fn::kAtan2, Atan2Partial},
     {Fn::kHypot, [](P p) { return p.g * (p.x[p.wrt] / p.y); }},
-    {Fn::kCopySign,
-     CopySignPartial},
+    {Fn::kCopySign, CopySignPartial},
 };
 
 }  // namespace

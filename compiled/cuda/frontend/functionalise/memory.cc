@@ -117,8 +117,11 @@ void Memory::Refresh(Backing& backing) {
 
 Expr Memory::Read(const View& view) {
   Refresh(*view.backing);
-  return Hide(view.access.Read(view.backing->contents),
-              std::max(view.hidden_below, mode_.hidden_below));
+  const Expr value = view.access.Read(view.backing->contents);
+  if (!IsFloating(value.dtype())) return value;
+  // Each read is a node of its own, so an op sums its gradient before that of other uses joins it.
+  const int hidden_below = std::max(view.hidden_below, mode_.hidden_below);
+  return value.With(trace_.Annotate(value.id(), {.hidden_below = hidden_below}));
 }
 
 BatchLevels Memory::Levels(const View& view) {
