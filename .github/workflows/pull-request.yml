@@ -1,0 +1,48 @@
+# Short and deterministic: a failure here replays on any machine with the same command.
+name: Pull request
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/build
+      - name: Conformance suite
+        run: ./run conform --out out/conform
+      - name: Seeded campaign
+        if: ${{ !cancelled() }}
+        run: ./run fuzz --seed 1 --programs 1000 --out out/fuzz
+      - name: Summary
+        if: ${{ !cancelled() }}
+        run: cat out/*/summary.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: reports
+          path: out
+
+  test:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 90
+    steps:
+      # Without git the checkout is an archive, and the lint checks list files with git.
+      - run: apt-get update -qq && apt-get install -y -qq git ca-certificates
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: ./.github/actions/build
+      - run: .ci/run
