@@ -20,8 +20,8 @@ Signature SignatureOf(const Program& program, Symptom symptom);
 // Such as "gradient-inductor-5f3a09c2".
 std::string FindingId(const Signature& signature);
 
-// Whether the symptom tells one bug from another by itself: an error's text does, and so does a
-// single pass of our compiler. "Inductor gives a wrong value" does not.
+// Whether the symptom tells one bug from another by itself: an error's text does, and so do the
+// narrow stages of our compiler. "Inductor gives a wrong value" does not.
 bool IsSpecific(const Symptom& symptom);
 
 // Whether `whole` has the symptom of `part`, and all its ops and features.

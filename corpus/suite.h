@@ -16,6 +16,7 @@ struct Case {
   std::string origin;  // The file, for messages.
   Program program;
   std::optional<Finding> finding;  // If the program comes from a finding's folder.
+  std::string usual_target;        // The one that a finding or a Python file is about.
 };
 
 // corpus/conformance/ as it was when the binary was built.

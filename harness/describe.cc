@@ -53,7 +53,7 @@ std::vector<Finding::Result> Results(const Subject& subject, const Failing& fail
   std::string right = divergence.kind <= DivergenceKind::kError ? "runs" : "as expected";
   if (elements) {
     right = elements->radius == 0 ? elements->expected + " exactly"
-                                  : absl::StrCat(elements->expected, " +/- ", elements->radius);
+                                  : absl::StrCat(elements->expected, " +- ", elements->radius);
   }
 
   std::vector<Finding::Result> results;
@@ -153,10 +153,12 @@ void AddFloat64Baseline(Subject& subject, Baseline& baseline, int job, StoredFin
   if (!trial.ok()) return;
   const absl::StatusOr<Checked> checked = subject.Check(*trial, {job}, symptom.stage);
   if (!checked.ok() || checked->comparison.verdict == Verdict::kUnsupported) return;
-  stored.finding.results.push_back(
-      {"All in float64", checked->diverges(IsMinor(symptom.kind))
-                             ? "still wrong: " + checked->comparison.divergences.front().message
-                             : "right, so the bug depends on the dtype"});
+  std::string text = "right";
+  if (checked->diverges(IsMinor(symptom.kind))) {
+    const std::string& message = checked->comparison.divergences.front().message;
+    text = message == stored.finding.message ? "the same" : message;
+  }
+  stored.finding.results.push_back({"All in float64", text});
 }
 
 }  // namespace lockstep

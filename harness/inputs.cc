@@ -60,16 +60,17 @@ void Collect(const fs::path& folder, const Options& options, int depth,
 
 }  // namespace
 
-absl::StatusOr<Program> ImportFile(const std::string& path, const Options& options) {
+absl::StatusOr<Case> ImportFile(const std::string& path, const Options& options) {
   ASSIGN_OR_RETURN(ImportedProgram imported, ImportProgram({.file = path,
                                                             .python = PythonOf(options),
                                                             .entry = options.entry,
                                                             .calls = options.calls}));
-  for (const std::string& note : imported.notes) Remark(absl::StrCat(path, ": ", note));
-  return std::move(imported.program);
+  for (const std::string& note : imported.notes) Remark(note);
+  return Case{path, path, std::move(imported.program), std::nullopt, "torch:" + imported.mode};
 }
 
 absl::StatusOr<Case> LoadCase(const std::string& path, const Options& options) {
+  if (absl::EndsWith(path, ".py")) return ImportFile(path, options);
   Case loaded{.name = path, .origin = path};
   if (IsFolder(path)) {
     if (!HoldsOneProgram(path)) return Invalid(path, " is a folder, but not that of one finding");
@@ -77,11 +78,10 @@ absl::StatusOr<Case> LoadCase(const std::string& path, const Options& options) {
     if (IsFindingFolder(path)) {
       ASSIGN_OR_RETURN(const StoredFinding stored, ReadFindingFolder(path));
       loaded.finding = stored.finding;
+      loaded.usual_target = stored.finding.target.name;
     }
   }
-  ASSIGN_OR_RETURN(loaded.program, absl::EndsWith(loaded.origin, ".py")
-                                       ? ImportFile(loaded.origin, options)
-                                       : ReadProgram(loaded.origin));
+  ASSIGN_OR_RETURN(loaded.program, ReadProgram(loaded.origin));
   return loaded;
 }
 

@@ -18,6 +18,6 @@ absl::StatusOr<Case> LoadCase(const std::string& path, const Options& options);
 absl::StatusOr<std::vector<Case>> LoadCases(const Options& options, bool short_names);
 
 // Imports a Python file, and prints the importer's notes.
-absl::StatusOr<Program> ImportFile(const std::string& path, const Options& options);
+absl::StatusOr<Case> ImportFile(const std::string& path, const Options& options);
 
 }  // namespace lockstep

@@ -122,11 +122,13 @@ absl::Status OutputFolder::Store(const StoredFinding& stored) {
   const std::string folder = FindingFolder(finding.id);
   const absl::StatusOr<Finding> there =
       ParseFinding(ReadFile(fs::path(folder) / kFindingFile).value_or(""), folder);
-  if (there.ok() && std::tie(there->status, there->first_index, there->origin) <=
-                        std::tie(finding.status, finding.first_index, finding.origin)) {
-    if (there->origin != finding.origin || there->listing == finding.listing) {
-      return absl::OkStatus();
-    }
+  // The same hit comes again when a kill fell between its folder and the record.
+  const bool is_repeat = there.ok() && there->origin == finding.origin &&
+                         there->target.Label() == finding.target.Label();
+  if (there.ok() && !is_repeat &&
+      std::tie(there->status, there->first_index, there->origin) <=
+          std::tie(finding.status, finding.first_index, finding.origin)) {
+    return absl::OkStatus();
   }
   return WriteFindingFolder(stored, folder, IssueDraft(finding, stored.reproducer));
 }

@@ -89,6 +89,9 @@ std::string Link(const std::string& address, const std::string& text) {
 std::string FindingHtml(const Summary& summary, const Finding& finding) {
   const std::string status = StatusName(finding.status);
   const std::string folder = "findings/" + finding.id;
+  // With many, their titles have to fit on the first screen.
+  const bool is_open =
+      finding.status == FindingStatus::kNew && summary.Count(FindingStatus::kNew) <= 3;
   std::string html = Tag(
       "summary", absl::StrCat(Text("span", status, "badge " + status), Text("b", Title(finding)),
                               Text("span",
@@ -122,8 +125,7 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
     footer += Escaped(absl::StrCat(" On ", target, ": ", StatusName(status_there), "."));
   }
   return absl::StrCat("<details class=\"finding\" id=\"", Escaped(finding.id), "\"",
-                      finding.status == FindingStatus::kNew ? " open>" : ">", html,
-                      Tag("p", footer, "quiet"), "</details>\n");
+                      is_open ? " open>" : ">", html, Tag("p", footer, "quiet"), "</details>\n");
 }
 
 std::string MatrixCell(const CaseResult& result) {

@@ -1,4 +1,3 @@
-#include "absl/strings/match.h"
 #include "harness/case_runner.h"
 #include "harness/commands/commands.h"
 #include "harness/console.h"
@@ -12,11 +11,9 @@ namespace {
 // "It agrees" would mislead someone who forgot that the default target is ours.
 void RemarkOnDefaultTarget(const std::vector<Case>& cases) {
   for (const Case& test : cases) {
-    std::string other = absl::EndsWith(test.origin, ".py") ? "torch:inductor" : "";
-    if (test.finding && test.finding->target.name != "cuda") other = test.finding->target.name;
-    if (other.empty()) continue;
+    if (test.usual_target.empty() || test.usual_target == "cuda") continue;
     Remark(absl::StrCat("This ran on the default target, cuda. For ", test.name,
-                        " you may want --target ", other, "."));
+                        " you may want --target ", test.usual_target, "."));
     return;
   }
 }

@@ -25,7 +25,10 @@ bool IsPastTheElementLimit(const absl::Status& status) {
 absl::StatusOr<Failing> Start(Subject& subject, Baseline& baseline, const Case& test,
                               const Options& options, const std::function<bool()>& should_stop) {
   const std::string label = subject.setup().Label();
-  const std::string hint = options.target.empty() ? "; --target chooses another target" : "";
+  const std::string hint =
+      options.target.empty() && !test.usual_target.empty() && test.usual_target != "cuda"
+          ? "; you may want --target " + test.usual_target
+          : "";
   absl::StatusOr<Trial> trial = baseline.Prepare(test.program);
   if (IsPastTheElementLimit(trial.status())) {
     Remark("The program is too large to run, so its sizes go down first.");

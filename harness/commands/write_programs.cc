@@ -30,7 +30,8 @@ Result Import(const Options& options) {
   if (absl::EndsWith(options.out, ".py")) {
     return Invalid("-o names the program to write, such as model.txtpb, not a Python file");
   }
-  ASSIGN_OR_RETURN(const Program program, ImportFile(options.paths.front(), options));
+  ASSIGN_OR_RETURN(const Case imported, ImportFile(options.paths.front(), options));
+  const Program& program = imported.program;
   RETURN_IF_ERROR(WriteProgram(program, options.out));
   Print(absl::StrCat("Wrote ", options.out, ": ", Plural(CountOps(program), "op"), ", ",
                      Plural(program.calls.size(), "call"), ".\n"));
