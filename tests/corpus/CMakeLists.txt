@@ -1,0 +1,1 @@
+lockstep_test(corpus_test DEPS lockstep_corpus lockstep_reference)

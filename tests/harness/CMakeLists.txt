@@ -1,0 +1,1 @@
+lockstep_test(harness_test DEPS lockstep_harness)

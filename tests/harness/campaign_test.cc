@@ -1,0 +1,177 @@
+#include "harness/campaign.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+#include "program/features.h"
+#include "reference/evaluate.h"
+#include "tests/support/programs.h"
+#include "tests/support/status_matchers.h"
+
+namespace lockstep {
+namespace {
+
+using ::testing::ElementsAre;
+
+// A compiler whose stages are too coarse to tell its bugs apart.
+struct Compiler {
+  std::string version = "1.0";
+  std::set<std::string> wrong_early;  // Ops that spoil the first output from the first stage on.
+  std::set<std::string> wrong_late;
+  std::set<std::string> wrong_when_warm;
+  std::shared_ptr<std::atomic<int>> last_stage_runs = std::make_shared<std::atomic<int>>(0);
+};
+
+class FakeTarget : public Target {
+ public:
+  explicit FakeTarget(Compiler compiler) : compiler_(std::move(compiler)) {}
+
+  absl::StatusOr<TargetInfo> Describe() override {
+    return TargetInfo{.version = compiler_.version, .device = "cpu", .stages = {"early", "late"}};
+  }
+
+  absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
+    ASSIGN_OR_RETURN(Observation observation, Evaluate(program));
+    const bool whole = options.stage.empty();
+    *compiler_.last_stage_runs += whole;
+    for (const std::string& op : AnalyseFeatures(program).ops) {
+      if (compiler_.wrong_early.contains(op) || (whole && compiler_.wrong_late.contains(op)) ||
+          (!options.clean_state && compiler_.wrong_when_warm.contains(op))) {
+        for (ObservedOutput& output : observation.calls[0].outputs) {
+          for (double& element : output.tensor.reals) element += 100;
+        }
+      }
+    }
+    return observation;
+  }
+
+ private:
+  Compiler compiler_;
+};
+
+// Each program is a chain of unary ops.
+class Chains : public ProgramSource {
+ public:
+  explicit Chains(std::vector<std::vector<std::string>> chains) : chains_(std::move(chains)) {}
+
+  absl::StatusOr<std::optional<GeneratedProgram>> Next(uint64_t index,
+                                                       const std::function<bool()>&) override {
+    if (index >= chains_.size()) return std::nullopt;
+    std::string sketch = "v0: float32[2, 3]\n";
+    for (size_t i = 0; i < chains_[index].size(); ++i) {
+      absl::StrAppend(&sketch, "v", i + 1, " = ", chains_[index][i], "(v", i, ")\n");
+    }
+    const Program program =
+        testing::Sketch(absl::StrCat(sketch, "return v", chains_[index].size()));
+    ASSIGN_OR_RETURN(Observation expected, Evaluate(program));
+    return GeneratedProgram{program, std::move(expected)};
+  }
+
+ private:
+  std::vector<std::vector<std::string>> chains_;
+};
+
+class CampaignTest : public ::testing::Test {
+ protected:
+  ~CampaignTest() override { std::filesystem::remove_all(root_); }
+
+  // Gives each finding as "STATUS STAGE OPS xHITS".
+  std::vector<std::string> Fuzz(const Compiler& compiler,
+                                const std::vector<std::vector<std::string>>& chains, int jobs = 1) {
+    std::vector<std::unique_ptr<Target>> workers;
+    for (int i = 0; i < jobs; ++i) workers.push_back(std::make_unique<FakeTarget>(compiler));
+    const TargetChoice choice{.name = "exec:fake"};
+    Subject subject = Subject::Open(choice, std::move(workers)).value();
+    OutputFolder folder = OutputFolder::Open(root_ + "/out").value();
+    EXPECT_OK(folder.Archive());
+    runs_ = {{.command = "fuzz", .target = subject.setup()}};
+    Recorder::Clock clock = Recorder::Clock::Start();
+    Recorder recorder(runs_, 0, &folder, clock);
+    Baseline baseline(choice, options_);
+    Chains source(chains);
+    EXPECT_OK(RunCampaign(source, subject, baseline, ReadEntries(root_ + "/corpus").value(),
+                          options_, {}, recorder));
+    std::vector<std::string> findings;
+    for (const Finding& finding : runs_[0].findings) {
+      findings.push_back(
+          absl::StrCat(StatusName(finding.status), " ", finding.signature.symptom.stage, " ",
+                       absl::StrJoin(finding.signature.ops, ","), " x", finding.hits));
+    }
+    return findings;
+  }
+
+  void AcceptFirstFinding() {
+    const std::string folder = root_ + "/out/findings/" + runs_[0].findings[0].id;
+    ASSERT_OK(Accept(ReadFindingFolder(folder).value(), "", "", root_ + "/corpus"));
+  }
+
+  const std::string root_ = ::testing::TempDir() + "campaign-" + std::to_string(getpid());
+  Options options_;
+  std::vector<lockstep::Run> runs_;
+};
+
+TEST_F(CampaignTest, GivesOneShrunkFindingForEachBugWithAnyNumberOfJobs) {
+  const Compiler compiler{.wrong_early = {"abs"}, .wrong_late = {"sin", "tanh"}};
+  for (const int jobs : {1, 3}) {
+    EXPECT_THAT(
+        Fuzz(compiler,
+             {{"cos", "sin", "neg"}, {"cos"}, {"neg", "tanh"}, {"exp", "sin"}, {"abs", "neg"}},
+             jobs),
+        ElementsAre("new late sin x2", "new late tanh x1", "new early abs x1"));
+    EXPECT_EQ(runs_[0].counts["verdicts"], (Tally{{"agree", 1}, {"diverged", 4}}));
+  }
+}
+
+TEST_F(CampaignTest, AKnownBugIsNotShrunkAgain) {
+  Fuzz({.wrong_late = {"sin"}}, {{"sin"}});
+  AcceptFirstFinding();
+  const Compiler compiler{.wrong_late = {"sin"}};
+  EXPECT_THAT(Fuzz(compiler, {{"cos", "neg", "sin", "exp", "tanh"}, {"neg", "sin"}}),
+              ElementsAre("known late sin x2"));
+  // Each program, each cut down to the entry's ops, and once the entry's own program.
+  EXPECT_EQ(*compiler.last_stage_runs, 5);
+}
+
+TEST_F(CampaignTest, AKnownBugHidesNoOtherWithTheSameSymptom) {
+  Fuzz({.wrong_late = {"sin"}}, {{"sin"}});
+  AcceptFirstFinding();
+  EXPECT_THAT(Fuzz({.wrong_late = {"sin", "tanh"}}, {{"sin", "neg"}, {"tanh", "neg"}}),
+              ElementsAre("known late sin x1", "new late tanh x1"));
+  EXPECT_THAT(Fuzz({.wrong_late = {"tanh"}}, {{"sin", "tanh"}}),
+              ElementsAre("new late tanh x1", "fixed late sin x0"));
+}
+
+TEST_F(CampaignTest, AnEntryIsKnownOnlyOnItsVersions) {
+  Fuzz({.wrong_late = {"sin"}}, {{"sin"}});
+  AcceptFirstFinding();
+  const Compiler next{.version = "2.0", .wrong_late = {"sin"}};
+  EXPECT_THAT(Fuzz(next, {{"neg", "sin"}}), ElementsAre("new late sin x1"));
+  EXPECT_THAT(runs_[0].findings[0].note, ::testing::HasSubstr("Known on 1.0"));
+  AcceptFirstFinding();
+  EXPECT_THAT(Fuzz(next, {{"neg", "sin"}}), ElementsAre("known late sin x1"));
+}
+
+TEST_F(CampaignTest, WhatDoesNotShowAloneIsFlaky) {
+  EXPECT_THAT(Fuzz({.wrong_when_warm = {"sin"}}, {{"sin", "neg"}, {"cos", "sin"}}),
+              ElementsAre("flaky early neg,sin x2"));
+}
+
+TEST_F(CampaignTest, AShrinkThatWarmStateMisleadsIsDoneAgainFromCleanState) {
+  EXPECT_THAT(
+      Fuzz({.wrong_early = {"sin"}, .wrong_when_warm = {"neg", "cos"}}, {{"neg", "sin", "cos"}}),
+      ElementsAre("new early sin x1"));
+}
+
+TEST_F(CampaignTest, StopsAtMaxFindings) {
+  options_.max_findings = 1;
+  options_.no_shrink = true;
+  EXPECT_THAT(Fuzz({.wrong_late = {"sin", "tanh"}}, {{"cos"}, {"neg", "sin"}, {"tanh"}}, 2),
+              ElementsAre("new late neg,sin x1"));
+  EXPECT_EQ(runs_[0].programs, 2);
+}
+
+}  // namespace
+}  // namespace lockstep

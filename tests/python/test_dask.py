@@ -1,0 +1,41 @@
+import os
+import signal
+import sys
+from pathlib import Path
+
+from distributed import Client, LocalCluster
+from driver import BINARY, FAULT, QUICK, ROOT, wait_until
+
+
+def has_child(pid):
+    return any(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+
+
+def test_a_killed_worker_loses_no_shard(lockstep):
+    campaign = [*QUICK, "--inject", FAULT, "--programs", 120]
+    launcher = [ROOT / "harness/launcher/lockstep_dask.py", "--lockstep", BINARY, "--shards", 4]
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            local_directory=lockstep.scratch,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        launcher += ["--scheduler", cluster.scheduler_address, "--out", "night", "--"]
+        victim = next(iter(client.run(os.getpid).values()))
+        process = lockstep.start(*launcher, *campaign, binary=sys.executable)
+        wait_until(lambda: has_child(victim))
+        os.kill(victim, signal.SIGKILL)
+        printed = "".join(process.communicate(timeout=600))
+        assert process.returncode == 1, printed
+
+        typo = lockstep(*launcher, "--target", "cdua", binary=sys.executable, status=2)
+        assert "did you mean 'cuda'" in typo
+
+    lockstep("fuzz", *campaign, "--out", "whole", status=1)
+    assert lockstep.results("night") == lockstep.results("whole")
+    assert not list((lockstep.folder / "night").glob("shards-*"))

@@ -1,0 +1,67 @@
+"""Small seeded parts of what the README claims."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from driver import BINARY, ROOT, SUITE
+
+TORCH = os.environ.get("LOCKSTEP_PYTHON", str(ROOT / ".deps/torch/bin/python"))
+FAMILIES = ["vmap", "custom_ops", "nested", "control_flow", "mutation"]
+
+
+def test_the_suite_agrees_on_cuda(lockstep):
+    lockstep("conform", "--out", "out")
+    summary = lockstep.summary("out")
+    assert summary["verdicts"]["agree"] == summary["programs"]
+    assert summary["programs"] >= len(list(SUITE.rglob("*.txtpb")))
+
+
+@pytest.mark.parametrize(("target", "programs"), [("cuda", 100), ("torch:eager", 100)])
+def test_random_programs_raise_no_false_alarm(lockstep, target, programs):
+    lockstep("fuzz", "--target", target, "--python", TORCH, "--programs", programs, "--jobs", 1)
+    summary = lockstep.summary()
+    assert summary["verdicts"]["invalid"] == 0
+    assert summary["verdicts"]["agree"] >= (programs if target == "cuda" else 0.85 * programs)
+    assert summary["programs_with_gradients"] >= 0.6 * programs
+    assert all(summary["families"][family] >= 0.1 * programs for family in FAMILIES)
+
+
+def test_planted_faults_are_found_shrunk_and_replayed():
+    bench = [sys.executable, ROOT / "tests/bench/faults/planted_faults.py", "--lockstep", BINARY]
+    faults = ["view-write-lost", "batch-reads-first-entry", "overwrite-loses-write"]
+    faults += ["buffer-reused-early", "wrong-tail-mask"]
+    done = subprocess.run(
+        [*bench, "--seeds=1", "--time=10m", *faults], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    rows = [line.split() for line in done.stdout.splitlines()[1 : 1 + len(faults)]]
+    assert max(int(row[5]) for row in rows) <= 5
+    assert len({row[6] for row in rows}) == len(faults), "each is in another pass"
+
+
+def test_a_buried_inductor_bug_shrinks_to_a_reproducer(lockstep):
+    big = ROOT / "examples/buried_bug.txtpb"
+    inductor = ["--target", "torch:inductor", "--python", TORCH, "--jobs", 1]
+    lockstep("replay", big)
+    assert "from 24 ops" in lockstep("shrink", big, *inductor, "-o", "small.txtpb")
+    lockstep("replay", "small.txtpb", *inductor, "--out", "out", status=1)
+    (finding,) = lockstep.summary("out")["findings"]
+    assert (finding["kind"], finding["stage"], finding["direction"]) == (
+        "error",
+        "inductor",
+        "backward",
+    )
+    assert finding["ops"] <= 3
+    folder = lockstep.folder / "out/findings" / finding["id"]
+    assert "PyTorch eager" in (folder / "report.md").read_text()
+    assert "LoweringException" in lockstep(folder / "repro.py", binary=TORCH, status=1)
+
+
+def test_the_installed_binary_works_outside_the_checkout(lockstep):
+    subprocess.run(["cmake", "--install", BINARY.parent, "--prefix", lockstep.folder], check=True)
+    installed = lockstep.folder / "bin/lockstep"
+    assert "3 agree" in lockstep("fuzz", "--programs", 3, binary=installed)
+    assert "1 agree" in lockstep("conform", "--filter", "known_bugs/any_uint8", binary=installed)
+    assert os.access(lockstep.folder / "bin/lockstep-dask", os.X_OK)

@@ -1,0 +1,1 @@
+lockstep_test(reports_test DEPS lockstep_reports)
