@@ -126,6 +126,17 @@ absl::Status Power(OpCall& call) {
   return Apply(call, pair, IntegerPower);
 }
 
+absl::Status ReversePower(OpCall& call) {
+  ASSIGN_OR_RETURN(Pair pair, Promote(call));
+  if (!(call.Number("base").low() > 0)) return Invalid("the base must be positive");
+  std::swap(pair.a, pair.b);
+  if (IsFloating(pair.dtype)) return Apply(call, pair, Pow);
+  for (const Element& exponent : pair.b.elements) {
+    if (exponent.low() < 0) return Invalid("an integer may be raised to a negative power");
+  }
+  return Apply(call, pair, IntegerPower);
+}
+
 // PyTorch's releases disagree on the gradient at a tie or a NaN.
 template <Extreme kExtreme>
 Element IgnoringNan(const Element& a, const Element& b) {
@@ -174,6 +185,7 @@ constexpr OpEntry kOps[] = {
     {"fmod", [](OpCall& call) { return DivideWhole(call, Remainder, Rounding::kTrunc); },
      kSavesInputs, kPointwise},
     {"pow", Power, kSavesBoth, kPointwise},
+    {"rpow", ReversePower},
     {"maximum", Promoted<Maximum>, kSavesInputs, kPointwise},
     {"minimum", Promoted<Minimum>, kSavesInputs, kPointwise},
     {"fmax", Promoted<IgnoringNan<Extreme::kMax>>, kSavesInputs, kPointwise},

@@ -111,7 +111,10 @@ Element Contract(const std::vector<Array>& operands, int64_t first, int64_t leng
   for (size_t i = 1; i + 1 < operands.size(); ++i) {
     for (int64_t k = 0; k < length; ++k) products[k] = products[k] * run(i)[k];
   }
-  return Dot(products, run(operands.size() - 1), dtype);
+  const ElementSpan last = run(operands.size() - 1);
+  // As a product or as a matrix product, which may skip a zero factor.
+  if (length == 1) return Covering(products[0] * last[0], Dot(products, last, dtype));
+  return Dot(products, last, dtype);
 }
 
 absl::Status Einsum(OpCall& call) {

@@ -56,10 +56,15 @@ absl::Status AddProduct(OpCall& call) {
   const DType dtype = call.self().dtype;
   ASSIGN_OR_RETURN(const Element alpha, Coefficient(call.Number("alpha"), dtype));
   ASSIGN_OR_RETURN(const Element beta, Coefficient(call.Number("beta"), dtype));
+  // Backward scales each gradient by beta before it sums over the broadcast.
+  Shape sizes = args[1].tensor.sizes();
+  sizes.back() = args[2].tensor.sizes().back();
+  RETURN_IF_ERROR(CheckSizes(sizes));
+  ASSIGN_OR_RETURN(Array input, Broadcast(call.Read("input"), sizes));
   // With a beta of zero the input is ignored, NaN included.
-  const Addend addend{Map(call.Read("input"), dtype,
-                          [&](const Element& x) { return beta.is(0) ? beta : x * beta; }),
-                      alpha};
+  const Addend addend{
+      Map(std::move(input), dtype, [&](const Element& x) { return beta.is(0) ? beta : x * beta; }),
+      alpha};
   ASSIGN_OR_RETURN(Array result,
                    MatMul(call.machine(), call.Read(args[1]), call.Read(args[2]), &addend));
   if (alpha.is(0) && IsFloating(dtype)) {

@@ -19,6 +19,32 @@ absl::Status Size(OpCall& call) {
   return ReturnNumber(call, Integer(call.self().sizes()[dim]));
 }
 
+absl::Status CheckLayoutIsFixed(const OpCall& call) {
+  const Tensor& tensor = call.self();
+  if (tensor.trust != LayoutTrust::kFixed || tensor.batched != 0 || tensor.layout.count() == 0) {
+    return Invalid("it needs a layout that an input or a copy fixes");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Stride(OpCall& call) {
+  RETURN_IF_ERROR(CheckLayoutIsFixed(call));
+  const Layout& layout = call.self().layout;
+  ASSIGN_OR_RETURN(const int dim, WrapDim(call.Int("dim"), layout.rank()));
+  if (layout.rank() == 0 || layout.sizes[dim] == 1) return Invalid("the stride addresses nothing");
+  return ReturnNumber(call, Integer(layout.strides[dim]));
+}
+
+absl::Status StorageOffset(OpCall& call) {
+  RETURN_IF_ERROR(CheckLayoutIsFixed(call));
+  return ReturnNumber(call, Integer(call.self().layout.offset));
+}
+
+absl::Status IsContiguous(OpCall& call) {
+  RETURN_IF_ERROR(CheckLayoutIsFixed(call));
+  return ReturnNumber(call, Integer(call.self().layout.IsContiguous(), DType::kBool));
+}
+
 absl::Status Item(OpCall& call) {
   if (call.self().layout.count() != 1) return Invalid("the tensor must have one element");
   if (call.Batched() != 0) return Invalid("the number would vary over a batch");
@@ -87,6 +113,9 @@ Element Modulo(const Element& a, const Element& b) { return Remainder(a, b, Roun
 constexpr OpEntry kOps[] = {
     {"size", Size},
     {"numel", [](OpCall& call) { return ReturnNumber(call, Integer(call.self().layout.count())); }},
+    {"stride", Stride},
+    {"storage_offset", StorageOffset},
+    {"is_contiguous", IsContiguous},
     {"item", Item},
     {"py_add", Arithmetic<Plus>},
     {"py_sub", Arithmetic<Minus>},

@@ -37,12 +37,13 @@ absl::Status ReturnFilled(OpCall& call, const Selection& selection, const Elemen
 }
 
 absl::Status ReturnCombined(OpCall& call, const Selection& selection, const Elements& values,
-                            const Combine& combine) {
+                            const Combine& combine, bool combines_untouched = false) {
   Array result = call.Read("input");
   std::vector<Elements> sent(result.count());
   for (size_t i = 0; i < values.size(); ++i) sent[selection.positions[i]].push_back(values[i]);
   for (size_t i = 0; i < sent.size(); ++i) {
-    if (!sent[i].empty()) result.elements[i] = combine(result.elements[i], std::move(sent[i]));
+    if (combines_untouched || !sent[i].empty())
+      result.elements[i] = combine(result.elements[i], std::move(sent[i]));
   }
   return call.Return(std::move(result));
 }
@@ -83,10 +84,11 @@ absl::Status Scatter(OpCall& call) {
   return ReturnPut(call, selection.positions, values);
 }
 
-absl::Status ScatterCombined(OpCall& call, const Combine& combine) {
+absl::Status ScatterCombined(OpCall& call, const Combine& combine,
+                             bool combines_untouched = false) {
   ASSIGN_OR_RETURN(const Selection selection, SelectAlongDim(call));
   ASSIGN_OR_RETURN(const Elements values, ScatterSource(call));
-  return ReturnCombined(call, selection, values, combine);
+  return ReturnCombined(call, selection, values, combine, combines_untouched);
 }
 
 Element ScatteredProduct(const Elements& factors, DType dtype) {
@@ -115,8 +117,8 @@ Element ScatteredMean(const Elements& terms, DType dtype) {
 absl::Status ScatterReduce(OpCall& call) {
   const std::string& reduce = call.String("reduce");
   const bool include_self = call.Bool("include_self");
-  return ScatterCombined(call, [&](const Element& old, Elements sent) {
-    if (include_self) sent.push_back(old);
+  const Combine combine = [&](const Element& old, Elements sent) {
+    if (include_self || sent.empty()) sent.push_back(old);
     if (reduce == "sum") return NarrowSum(sent, old.dtype);
     if (reduce == "prod") return ScatteredProduct(sent, old.dtype);
     if (reduce == "mean") return ScatteredMean(sent, old.dtype);
@@ -126,7 +128,9 @@ absl::Status ScatterReduce(OpCall& call) {
     // PyTorch counts an excluded element among those that share the gradient.
     const Element share = Between(0, 1, old.dtype);
     return WithWeights(extreme, {&extreme, 1}, {&share, 1});
-  });
+  };
+  // The product's backward divides the result by the input everywhere.
+  return ScatterCombined(call, combine, /*combines_untouched=*/reduce == "prod");
 }
 
 absl::StatusOr<Array> SliceSource(const OpCall& call, const Selection& selection) {
