@@ -247,6 +247,8 @@ class Dispatcher(TorchFunctionMode):  # type: ignore[misc]
                 )
             return result
         mutates = any(parameter.written for parameter in binding.parameters)
+        if not mutates and not signatures.returns_tensors(name, binding.overload):
+            return call.run()
         overload = "" if binding.overload == "default" else f".{binding.overload}"
         args = {"name": name + overload, "args": _opaque_arguments(binding), "mutates": mutates}
         state = _random_state()
@@ -254,8 +256,6 @@ class Dispatcher(TorchFunctionMode):  # type: ignore[misc]
         if not all(map(torch.equal, state, _random_state())) or binding.given.get("generator"):
             raise Refusal(f"{name} is random; make the tensor in calls() and pass it in")
         tensors = trees.tensors(result)
-        if not tensors and not mutates:
-            return result
         op = self._recorder.append("opaque", args)
         given = trees.tensors(binding.given)
         if mutates and all(any(tensor is other for other in given) for tensor in tensors):

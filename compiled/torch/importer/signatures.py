@@ -231,6 +231,11 @@ def aten_bindings(
     return []
 
 
+def returns_tensors(name: str, overload: str) -> bool:
+    schema = getattr(getattr(torch.ops.aten, name), overload)._schema
+    return any("Tensor" in str(result.type) for result in schema.returns)
+
+
 def python_bindings(func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Binding]:
     signature = inspect.signature(func, follow_wrapped=False)
     if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in signature.parameters.values()):

@@ -1,1 +1,1 @@
-lockstep_test(importer_test DEPS lockstep_torch)
+lockstep_test(importer_test DEPS lockstep_torch lockstep_reference)

@@ -14,6 +14,7 @@
 #include "program/op_spec.h"
 #include "program/python/printer.h"
 #include "program/traverse.h"
+#include "reference/evaluate.h"
 #include "tests/support/status_matchers.h"
 
 namespace lockstep {
@@ -75,6 +76,12 @@ std::vector<std::string> TensorOps(const Region& region) {
   return names;
 }
 
+bool HasOpaqueOp(const Program& program) {
+  bool found = false;
+  ForEachOp(program, [&](const Op& op) { found = found || op.name == "opaque"; });
+  return found;
+}
+
 class ImporterTest : public ::testing::Test {
  protected:
   static std::string Python() {
@@ -104,6 +111,13 @@ class ImporterTest : public ::testing::Test {
     }
     ASSERT_OK(imported);
     const Program& program = imported->program;
+    for (const Input& input : program.inputs) {
+      if (input.kind != Input::Kind::kBuffer) continue;
+      EXPECT_THAT(Captures(program.body), Contains(input.name));
+    }
+    if (!HasOpaqueOp(program) && imported->mode != "eager") {
+      EXPECT_OK(Evaluate(program));
+    }
     for (const auto& [key, text] : test.expected) {
       if (key == "ops") {
         EXPECT_EQ(OpNames(program.body), text);
