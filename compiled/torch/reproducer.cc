@@ -66,6 +66,7 @@ class ReproducerWriter {
     needed.calls.resize(last_call_ + 1);
     ASSIGN_OR_RETURN(script_, PipelineScript(needed, pipeline_, options.device == "gpu"));
     if (HasLargeStorage(needed)) script_.settings.emplace_back("torch.set_num_threads(1)");
+    if (ReadsOutputs()) AddHelper("read_outputs", script_);
     if (NeedsBackward()) AddHelper("backward", script_);
 
     Code code;
@@ -83,6 +84,9 @@ class ReproducerWriter {
   }
 
  private:
+  // The call itself returns; the error comes when its results are looked at.
+  bool ReadsOutputs() const { return divergence_.error.starts_with("UnreadableOutput"); }
+
   bool NeedsBackward() const {
     if (pipeline_.exports || !HasGradients(expected_)) return false;
     return divergence_.in_backward || divergence_.kind == DivergenceKind::kGradient ||
@@ -100,6 +104,7 @@ class ReproducerWriter {
   void PrintCalls(const std::string& function, Code& code, bool is_eager = false) const {
     code.Open("for args in calls()");
     code.Line("outputs = ", function, "(*args)");
+    if (ReadsOutputs()) code.Line("read_outputs(outputs)");
     if (NeedsBackward()) {
       // Only the last call's gradients are looked at, so its cotangents serve for all.
       const std::string pattern =

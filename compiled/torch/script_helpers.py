@@ -71,6 +71,15 @@ def load_sleef() -> None:
         ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
 
 
+def read_outputs(outputs: Any) -> None:
+    """Raises unless each output is a number, None, or a tensor that has data."""
+    for output in outputs if isinstance(outputs, tuple) else [outputs]:
+        if output is not None and type(output) not in (bool, int, float):
+            dense = output.values() if output.is_nested else output
+            dense.untyped_storage()
+            torch.empty(dense.shape, dtype=dense.dtype).copy_(dense.detach())
+
+
 def whole_storage(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.new_empty(0).set_(tensor.untyped_storage())
 

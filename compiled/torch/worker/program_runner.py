@@ -20,6 +20,10 @@ Message = dict[str, Any]
 SETTING = re.compile(r"^(torch\._\w+\.config[\w.]*)\.(\w+) = ", re.MULTILINE)
 
 
+class UnreadableOutput(Exception):
+    """A call returned, say, a fake tensor. reproducer.cc knows this name."""
+
+
 class Runner:
     def __init__(self, device: str, screen: bool) -> None:
         faulthandler.enable()
@@ -117,14 +121,20 @@ def make_calls(module: Any, calls: list[Message]) -> None:
         storages = [flat_storage(tensor) for tensor in module.storages(index, inputs)]
         result = compiled(*args)
         outputs = tuple(result) if isinstance(result, (tuple, list)) else (result,)
-        numbers = StorageNumbers(storages)
-        call["outputs"] = [output_message(output, numbers) for output in outputs]
+        call["outputs"] = output_messages(outputs, StorageNumbers(storages))
         if hasattr(module, "run_backward"):
             call["in_backward"] = True
             module.run_backward(index, outputs)
             call["gradients"] = [gradient_message(value) for value in inputs]
             del call["in_backward"]
         call["storages"] = [tensor_message(storage) for storage in storages]
+
+
+def output_messages(outputs: tuple[Any, ...], numbers: StorageNumbers) -> list[Message]:
+    try:
+        return [output_message(output, numbers) for output in outputs]
+    except Exception as error:
+        raise UnreadableOutput(error) from error
 
 
 def gradient_message(value: Any) -> Message:

@@ -23,8 +23,21 @@ from vector_probe import probe_for
 RUNS_PER_FORK = 200
 
 OLDEST_VERSION = (2, 3)
-COMPILER_MODULES = ["torch._dynamo", "torch._functorch.aot_autograd", "torch._inductor.config"]
-INDUCTOR_MODULES = ["torch._inductor.compile_fx", "torch._inductor.codegen.cpp"]
+# Even eager programs import these, for custom ops and control flow.
+DYNAMO_MODULES = [
+    "torch._dynamo",
+    "torch._dynamo.backends.debugging",
+    "torch._functorch.aot_autograd",
+    "torch._inductor.config",
+    "sympy.sets.setexpr",
+    "sympy.tensor.tensor",
+]
+COMPILER_MODULES = [
+    "torch._dynamo.repro.after_dynamo",
+    "torch._inductor.compile_fx",
+    "torch._inductor.codegen.cpp",
+    "torch.export._trace",
+]
 INDUCTOR_PIPELINES = ("inductor", "aoti")
 
 
@@ -115,14 +128,13 @@ def import_torch() -> str:
 
 def preload(run: dict[str, Any], device: str) -> None:
     """Pays once for what every fork would. Nothing here traces, compiles or starts CUDA."""
-    modules = ["program_runner", *COMPILER_MODULES]
-    uses_inductor = run["stage"] in INDUCTOR_PIPELINES and device == "cpu"
-    if uses_inductor:
-        modules += INDUCTOR_MODULES
+    modules = ["program_runner", *DYNAMO_MODULES]
+    if run["stage"] != "eager" and device == "cpu":
+        modules += COMPILER_MODULES
     for module in modules:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
-    if uses_inductor:
+    if run["stage"] in INDUCTOR_PIPELINES and device == "cpu":
         # If there is no compiler, the run itself says so.
         with contextlib.suppress(Exception):
             probe_for(run["python"])

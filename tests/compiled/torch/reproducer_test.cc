@@ -78,6 +78,9 @@ std::vector<Fault> Faults() {
        "c = c.add_(1).clone()", "AssertionError expected ['args[1]'], got []"},
       {DivergenceKind::kError, [](CallObservation& c) { c.failure = Failure{.message = "no"}; },
        "y = x.sin()", "y = 1 / 0", "ZeroDivisionError"},
+      {DivergenceKind::kError,
+       [](CallObservation& c) { c.failure = Failure{.message = "UnreadableOutput: no data"}; },
+       "y = x.sin()", "y = x.to('meta')", "NotImplementedError"},
   };
 }
 
