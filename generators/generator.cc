@@ -35,7 +35,6 @@ absl::StatusOr<GeneratedProgram> Generator::Generate(uint64_t seed, uint64_t ind
       gen::Builder builder(*profile_, plan, random);
       gen::Grow(builder, plan.ops);
       generated = gen::Vet(*profile_, gen::FinishProgram(builder));
-      fprintf(stderr, "VET %s\n", generated.status().ToString().c_str());
       if (!generated.ok()) continue;
       const bool wants_gradients = !plan.no_grad && IsFloating(plan.dtype) && tries < 2;
       if (wants_gradients && !gen::ComparesGradients(generated->expected)) continue;

@@ -8,6 +8,7 @@ namespace lockstep::gen {
 namespace {
 
 constexpr std::array kEmphasis = {0.05, 1.0, 1.0, 1.0, 4.0};
+constexpr std::array kMoveEmphasis = {0.3, 1.0, 1.0, 2.5};
 
 Profile::Weights DrawWeights(const Profile& profile, Random& random) {
   Profile::Weights weights = profile.weights;
@@ -20,7 +21,7 @@ Profile::Weights DrawWeights(const Profile& profile, Random& random) {
   }
   // A favourite op meets itself and its neighbours far more often than its weight would let it.
   if (random.Chance(0.5)) weights.ops[PickWeighted(random, profile.weights.ops)] += total / 8;
-  for (double& weight : weights.moves) weight *= random.Pick(kEmphasis);
+  for (double& weight : weights.moves) weight *= random.Pick(kMoveEmphasis);
   weights.moves[kSingleOpMove] = profile.weights.moves[kSingleOpMove];
   return weights;
 }

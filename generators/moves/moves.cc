@@ -8,6 +8,7 @@ namespace lockstep::gen {
 namespace {
 
 constexpr bool kRegion = true;
+constexpr bool kCompanion = false;
 
 constexpr Move kMoves[] = {
     {"single_op", WriteSingleOp},
@@ -29,9 +30,9 @@ constexpr Move kMoves[] = {
     {"scan", WriteScan, Family::kControlFlow, kRegion},
 
     {"vmap", WriteVmap, Family::kVmap, kRegion},
-    {"grad", WriteGrad, Family::kVmap, kRegion},
-    {"jvp", WriteJvp, Family::kVmap, kRegion},
-    {"jacfwd", WriteJacfwd, Family::kVmap, kRegion},
+    {"grad", WriteGrad, Family::kVmap, kRegion, kCompanion},
+    {"jvp", WriteJvp, Family::kVmap, kRegion, kCompanion},
+    {"jacfwd", WriteJacfwd, Family::kVmap, kRegion, kCompanion},
 
     {"library_op", WriteLibraryOp, Family::kCustomOps, kRegion},
     {"autograd_function", WriteAutogradFunction, Family::kCustomOps, kRegion},
@@ -53,9 +54,10 @@ std::vector<double> MoveWeights(Builder& builder, const FamilySet& missing, int 
     const bool is_missing = move.family && missing[static_cast<size_t>(*move.family)];
     const bool unplanned = move.family && !builder.plan().has(*move.family);
     const bool too_deep = move.opens_region && builder.depth() >= builder.profile().max_depth;
-    if (unplanned || too_deep || (urgent && !is_missing)) weights[i] = 0;
+    const bool helps = is_missing && (move.supplies_family || remaining >= kOpsPerFamily);
+    if (unplanned || too_deep || (urgent && !helps)) weights[i] = 0;
     // Families are to meet, so one that is still missing is likelier inside another.
-    if (is_missing && !in_body) weights[i] *= 5;
+    if (is_missing && move.supplies_family && !in_body) weights[i] *= 8;
     if (move.opens_region && !is_missing && remaining < kOpsPerFamily) weights[i] *= 0.5;
   }
   return weights;

@@ -20,6 +20,8 @@ struct Move {
   // Only programs of this family make the move.
   std::optional<Family> family;
   bool opens_region = false;
+  // False for a move that goes with its family but does not bring it into the program.
+  bool supplies_family = true;
 };
 
 std::span<const Move> Moves();

@@ -7,6 +7,7 @@
 #include "harness/campaign.h"
 #include "harness/commands/commands.h"
 #include "harness/console.h"
+#include "harness/guided/sources.h"
 #include "harness/process.h"
 #include "program/status.h"
 #include "reports/terminal.h"
@@ -19,9 +20,11 @@ constexpr char kDefaultOut[] = "lockstep-out";
 constexpr double kDefaultSeconds = 60;
 
 absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& generator,
-                                                          const Options& options) {
-  if (options.guided) return Unavailable("this build has no guided fuzzing");
-  return std::make_unique<SeededSource>(generator, options.seed);
+                                                          const Options& options,
+                                                          const std::string& target) {
+  if (!options.guided) return std::make_unique<SeededSource>(generator, options.seed);
+  return target == "cuda" ? MakeCoverageSource(generator, options)
+                          : MakeNoveltySource(generator, options, target);
 }
 
 // Limits and --jobs are not among the settings: a campaign may resume with others.
@@ -100,7 +103,8 @@ Result Fuzz(const Options& options) {
                         "."));
     Recorder recorder(runs, i, &folder, clock);
     RETURN_IF_ERROR(recorder.WriteReports());
-    ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source, MakeSource(generator, options));
+    ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
+                     MakeSource(generator, options, choices[i].name));
     Baseline baseline(choices[i], options);
     absl::Status status =
         RunCampaign(*source, subjects[i], baseline, entries, options, budget, recorder);
@@ -117,7 +121,8 @@ Result Fuzz(const Options& options) {
   const Summary summary = Summarise(std::move(runs));
   Print(SummaryText(summary, folder.path()));
   if (!summary.finished) Remark("Interrupted. The same command resumes the campaign.");
-  return summary.Count(FindingStatus::kNew) > 0 ? kDiverged : kNothingNew;
+  const bool sanitizers_failed = CountOf(summary.counts, "guided", kSanitizerReports) > 0;
+  return summary.Count(FindingStatus::kNew) > 0 || sanitizers_failed ? kDiverged : kNothingNew;
 }
 
 }  // namespace lockstep::commands
