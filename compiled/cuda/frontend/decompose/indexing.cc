@@ -130,7 +130,7 @@ Results ScatterOp(A a) {
   return {x.Scatter(kCombiner, places, source)};
 }
 
-// The padding row is read like any other, but gets no gradient.
+// The padding row gets no gradient, though its tangent is read like any other.
 Results Embedding(A a) {
   const Expr index = a.As("input", DType::kInt64);
   const Expr weight = a.Tensor("weight");
@@ -138,7 +138,8 @@ Results Embedding(A a) {
   if (a.IsNone("padding_idx")) return {rows};
   const Expr padding = FromTheFront(a.As("padding_idx", DType::kInt64), weight.size(0));
   const Expr is_padding = (index == padding).Unsqueeze(index.rank());
-  return {Where(is_padding, StopGradient(rows), rows)};
+  const Expr frozen = rows.With(a.trace().Annotate(rows.id(), {.hidden_below = kForwardPass}));
+  return {Where(is_padding, frozen, rows)};
 }
 
 Results Nonzero(A a) {

@@ -62,7 +62,7 @@ class Pass {
       const std::vector<ValueId> sources = Sources(id);
       for (size_t i = 0; i < sources.size(); ++i) {
         if (const std::optional<Expr> tangent = Of(sources[i])) {
-          Add(id, Chain(id, i, *tangent, &DerivativeRule::forward));
+          Add(id, HiddenLike(id, Chain(id, i, *tangent, &DerivativeRule::forward)));
         }
       }
     }
@@ -122,6 +122,19 @@ class Pass {
     const Primal primal{trace_.node(id), x, y};
     return (PlantInDerivativeRule(primal, RuleFor(primal.node)).*direction)(primal, source,
                                                                             derivative);
+  }
+
+  // A tangent made under `no_grad` is hidden from the same reverse passes as its value.
+  Expr HiddenLike(ValueId id, Expr tangent) {
+    const Note* note = trace_.note(id);
+    if (note == nullptr || note->hidden_below == 0 || note->hidden_below == kEveryPass) {
+      return tangent;
+    }
+    Note hidden{.hidden_below = note->hidden_below};
+    for (ValueId input : note->inputs) {
+      if (const std::optional<Expr> instead = Of(input)) hidden.inputs.push_back(instead->id());
+    }
+    return tangent.With(trace_.Annotate(tangent.id(), std::move(hidden)));
   }
 
   // As PyTorch does, casts what a custom rule returns, and sums it over broadcast dimensions.
