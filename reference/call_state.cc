@@ -80,6 +80,8 @@ absl::StatusOr<Value> CallState::BindTensor(const Input& input, const Binding& b
     ASSIGN_OR_RETURN(value, MakeJagged(machine(), tensor, offsets, lengths));
   }
   ++memory.bound_inputs;
+  memory.is_module_state =
+      input.kind == Input::Kind::kParameter || input.kind == Input::Kind::kBuffer;
   memory.holds_leaf = memory.holds_leaf || binding.requires_grad;
   return value;
 }
@@ -155,12 +157,12 @@ absl::Status CallState::RunBackward(const Values& outputs,
     const bool may_be_absent =
         !certain && std::all_of(leaves[i].elements.begin(), leaves[i].elements.end(),
                                 [](const Element& g) { return g.may_be_zero(); });
-    ASSIGN_OR_RETURN(Array gradient,
-                     RunHooks((given != inputs.end() ? *given : bound.input).hooks, leaves[i]));
-    // Hooks do not run on an absent gradient.
-    if (may_be_absent) {
-      for (Element& element : gradient.elements) element = Hull(element, Exact(0, element.dtype));
+    const std::vector<Hook>& hooks = (given != inputs.end() ? *given : bound.input).hooks;
+    if (may_be_absent && !hooks.empty()) {
+      return Invalid("the hooks of `", bound.input.name, "` may be given no gradient");
     }
+    ASSIGN_OR_RETURN(const Array gradient, RunHooks(hooks, leaves[i]));
+
     observation.gradients[i] = Observe(state, gradient);
     observation.gradients[i]->may_be_absent = may_be_absent;
   }

@@ -104,7 +104,7 @@ Tensor Machine::MayAlias(Array array, const Origin& origin, const Tensor& source
   tensor.buffer->version = source.memory().version;
   tensor.valid_at_version = source.valid_at_version;
   tensor.read_only_because = source.read_only_because;
-  if (source.layout.OverlapsItself()) tensor.read_only_because = "may overlap itself";
+  tensor.may_be_expanded = source.may_overlap_itself();
   if (source.detached) tensor.read_only_because = "may be a view through `detach`";
   return tensor;
 }
@@ -133,7 +133,7 @@ absl::Status Machine::CheckWritable(const Tensor& destination, const Origin& sou
   const Memory& memory = destination.memory();
   if (destination.read_only_because != nullptr) return refuse(destination.read_only_because);
   if (memory.frozen_because != nullptr) return refuse(memory.frozen_because);
-  if (destination.layout.OverlapsItself()) return refuse("overlaps itself");
+  if (destination.may_overlap_itself()) return refuse("overlaps itself, or may");
   if (memory.is_input && destination.buffer->input_storage < 0) {
     return refuse("may or may not be a view of an input");
   }
@@ -153,6 +153,8 @@ absl::Status Machine::CheckWritable(const Tensor& destination, const Origin& sou
     if (destination.detached)
       return refuse("is a detached or dtype view, and gradients are involved");
     if (memory.bound_inputs > 1) return refuse("holds several inputs, and gradients are involved");
+    if (memory.is_module_state)
+      return refuse("is module state, which would keep its history into the next call");
     if (destination.valid_at_version) return refuse("is a view whose history cannot be rebuilt");
     if ((own & mode.Disabled()) != 0) return refuse("has gradients that are partly disabled");
   }

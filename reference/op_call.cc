@@ -90,6 +90,10 @@ Array OpCall::Read(const Value& value) const {
   return machine_.Read(value.tensor);
 }
 
+void OpCall::AllowAbsentGradients() {
+  if (origin_ && origin_->step != kNoStep) machine_.steps[origin_->step].MakeUncertain();
+}
+
 LevelSet OpCall::Batched() const {
   LevelSet batched = 0;
   for (const Tensor* tensor : tensors_) batched |= tensor->batched;

@@ -97,6 +97,9 @@ class OpCall {
   // view, and only if the op is `elementwise`.
   absl::Status Write(const Tensor& destination, Array result, bool elementwise);
 
+  // After Return: PyTorch may give the inputs no gradient in place of zeros.
+  void AllowAbsentGradients();
+
   // The levels of `vmap` that some argument varies over.
   LevelSet Batched() const;
   const std::vector<const Tensor*>& tensors() const { return tensors_; }

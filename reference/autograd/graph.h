@@ -22,6 +22,10 @@ struct Step {
     int64_t version;
   };
 
+  void MakeUncertain(size_t first_edge = 0) {
+    for (size_t i = first_edge; i < inputs.size(); ++i) inputs[i].certain = false;
+  }
+
   const char* op_name = "";
   std::vector<Edge> inputs;
   std::vector<SavedTensor> saved;

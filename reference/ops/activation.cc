@@ -98,6 +98,13 @@ absl::Status Softplus(OpCall& call) {
   });
 }
 
+Element HardSigmoid(const Element& x) {
+  // PyTorch's backward multiplies by 1/6 as a float32, even in float64.
+  const Element clamped = Relu6(x + 3);
+  const Element sixth = Cast(Constant(1.0 / 6, DType::kFloat32), x.dtype);
+  return WithWeights(Detached(clamped) / 6, {&clamped, 1}, {&sixth, 1});
+}
+
 Element HardSwish(const Element& x) {
   // PyTorch's releases disagree on the gradient at -3 and 3.
   const Element above[] = {x + 3, Exact(0, x.dtype)};
@@ -139,9 +146,8 @@ constexpr OpEntry kOps[] = {
     {"relu6", [](OpCall& call) { return Activate(call, call.self().dtype, Relu6); }, kSavesInputs,
      kPointwise},
     {"softplus", Softplus, kSavesInputs, kPointwise},
-    {"hardsigmoid",
-     [](OpCall& call) { return Activate(call, [](const Element& x) { return Relu6(x + 3) / 6; }); },
-     kSavesInputs, kPointwise},
+    {"hardsigmoid", [](OpCall& call) { return Activate(call, HardSigmoid); }, kSavesInputs,
+     kPointwise},
     {"hardswish", [](OpCall& call) { return Activate(call, HardSwish); }, kSavesInputs, kPointwise},
     {"logsigmoid", LogSigmoid, kSavesInputs},
 };

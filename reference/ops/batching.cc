@@ -64,6 +64,7 @@ absl::StatusOr<std::vector<Tensors>> RunEntries(OpCall& call, const Tensors& inp
                          return Selected(layout, *batch.dims[i], entry);
                        }));
       params[i].batched |= LevelBit(level);
+      params[i].may_be_expanded = inputs[i].may_overlap_itself();
     }
     RETURN_IF_ERROR(call.machine().Charge(200));
     ASSIGN_OR_RETURN(entries.emplace_back(),
@@ -95,8 +96,8 @@ absl::Status Vmap(OpCall& call) {
     RETURN_IF_ERROR(machine.Charge(8 * stacked.count()));
     Tensor result = machine.MayAlias(std::move(stacked),
                                      machine.AddStep("vmap", parts, machine.tape.size()), first[i]);
-    if ((first[i].batched & LevelBit(machine.mode.depth())) == 0)
-      result.read_only_because = "is expanded over the batch";
+    // An output that does not vary is expanded over the batch.
+    result.may_be_expanded |= (first[i].batched & LevelBit(machine.mode.depth())) == 0;
     if (machine.Tracked(result) == 0) result.history->tracked = first[i].tracked();
     RETURN_IF_ERROR(call.ReturnView(std::move(result)));
   }

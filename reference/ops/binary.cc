@@ -119,7 +119,16 @@ absl::Status Power(OpCall& call) {
   ASSIGN_OR_RETURN(const Pair pair, Promote(call));
   const Value& exponent = call.Arg("exponent");
   if (exponent.is_number()) RETURN_IF_ERROR(NumberAs(exponent.number, pair.dtype).status());
-  if (IsFloating(pair.dtype)) return Apply(call, pair, exponent.is_number() ? PowScalar : Pow);
+  if (IsFloating(pair.dtype)) {
+    if (exponent.is_number()) return Apply(call, pair, PowScalar);
+    return call.Return(
+        WithUnpromotedDerivative(call, Map(pair.a, pair.b, pair.dtype, Pow), [&](int64_t i) {
+          // The exponent less one is rounded.
+          const double base = pair.a.elements[i].magnitude();
+          return 4 +
+                 (pair.b.elements[i].magnitude() + 1) * (base == 0 ? 0 : std::abs(std::log(base)));
+        }));
+  }
   bool may_be_negative = exponent.is_number() && exponent.number.low() < 0;
   for (const Element& element : pair.b.elements) may_be_negative |= element.low() < 0;
   if (may_be_negative) return Invalid("an integer may be raised to a negative power");
@@ -137,6 +146,12 @@ absl::Status ReversePower(OpCall& call) {
   return Apply(call, pair, IntegerPower);
 }
 
+absl::Status Angle(OpCall& call) {
+  ASSIGN_OR_RETURN(const Pair pair, Promote(call, /*to_float=*/true));
+  return call.Return(WithUnpromotedDerivative(call, Map(pair.a, pair.b, pair.dtype, Atan2),
+                                              [](int64_t) { return 2; }));
+}
+
 // PyTorch's releases disagree on the gradient at a tie or a NaN.
 template <Extreme kExtreme>
 Element IgnoringNan(const Element& a, const Element& b) {
@@ -150,8 +165,13 @@ Element CopySign(const Element& a, const Element& b) {
   const bool sign_is_known = !b.is_nan() && (b.is(0) ? !b.sign_unsure : !b.may_be_zero());
   const Element sign =
       sign_is_known ? Exact(std::copysign(1, b.value), a.dtype) : Between(-1, 1, a.dtype);
-  const Element slope = a.finite() ? Sign(a) * sign : Unbounded(a.dtype);
-  return WithWeights(Abs(Detached(a)) * sign, {&a, 1}, {&slope, 1});
+  // PyTorch's slope is the quotient result / a, masked where a is zero.
+  const Partial partial = [](const Element& g, const Site& at) {
+    if (!at.a.may_be_zero()) return g * (at.y / at.a);
+    const Element anything = Unbounded(g.dtype);
+    return g * WithWeights(Sign(at.a) * at.b, {&at.a, 1}, {&anything, 1});
+  };
+  return WithFormula(Abs(Detached(a)) * sign, partial, {a}, {sign});
 }
 
 Truth Both(const Element& a, const Element& b) { return And(IsNonzero(a), IsNonzero(b)); }
@@ -190,7 +210,7 @@ constexpr OpEntry kOps[] = {
     {"minimum", Promoted<Minimum>, kSavesInputs, kPointwise},
     {"fmax", Promoted<IgnoringNan<Extreme::kMax>>, kSavesInputs, kPointwise},
     {"fmin", Promoted<IgnoringNan<Extreme::kMin>>, kSavesInputs, kPointwise},
-    {"atan2", ToFloat<Atan2>, kSavesInputs, kPointwise},
+    {"atan2", Angle, kSavesInputs, kPointwise},
     {"hypot", Promoted<Hypot>, kSavesBoth, kPointwise},
     {"logaddexp", Promoted<LogAddExp>, kSavesInputs, kPointwise},
     {"copysign", ToFloat<CopySign>, kSavesBoth, kPointwise},

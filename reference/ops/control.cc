@@ -44,6 +44,7 @@ class ControlFlow {
     Tensor param = machine_.Allocate(machine_.Read(tensor),
                                      {machine_.Tracked(tensor), batched_, tensor.history->step});
     param.read_only_because = "is a param of a loop";
+    param.may_be_expanded = tensor.may_overlap_itself();
     return param;
   }
 
@@ -58,8 +59,7 @@ class ControlFlow {
     for (const Tensor& tensor : visible_) inputs.push_back(&tensor);
     const Origin origin = machine_.AddStep(call_.spec().name.c_str(), inputs, machine_.tape.size());
     if (origin.step == kNoStep) return origin;
-    std::vector<Step::Edge>& edges = machine_.steps[origin.step].inputs;
-    for (size_t i = certain_edges; i < edges.size(); ++i) edges[i].certain = false;
+    machine_.steps[origin.step].MakeUncertain(certain_edges);
     for (const Tensor& tensor : visible_) machine_.Save(origin.step, tensor);
     return origin;
   }

@@ -40,6 +40,7 @@ absl::Status Contiguous(OpCall& call) {
   RETURN_IF_ERROR(call.ReturnMayAlias(call.Read("input"), self));
   Value result = std::move(call.TakeResults().front());
   if (self.batched == 0) result.tensor.trust = LayoutTrust::kEager;
+  result.tensor.may_be_expanded = self.batched != 0 && self.may_overlap_itself();
   return call.ReturnValue(std::move(result));
 }
 

@@ -105,7 +105,7 @@ absl::StatusOr<Tensors> RunBody(Interpreter& interpreter, const CustomOp& op,
   for (Tensor& output : outputs) {
     const Tensor made = output;
     output = machine.Allocate(machine.Read(made));
-    if (made.layout.OverlapsItself()) output.read_only_because = "overlaps itself";
+    output.may_be_expanded = made.may_overlap_itself();
     // A view that the body made has no history for a later write to extend.
     if (made.valid_at_version) output.valid_at_version = 0;
   }
@@ -177,7 +177,7 @@ void DescribeRule(Machine& machine, int step, const Region& rule, const Tensors&
   }
   if (std::find(rule.outputs.begin(), rule.outputs.end(), kNoGradient) == rule.outputs.end())
     return;
-  for (Step::Edge& edge : machine.steps[step].inputs) edge.certain = false;
+  machine.steps[step].MakeUncertain();
 }
 
 absl::StatusOr<Tensors> CallOp(Interpreter& interpreter, const SharedOp& op, const Tensors& inputs);

@@ -30,8 +30,8 @@ absl::StatusOr<Trace> RunTraced(OpCall& call, const Tensors& inputs, Mode::Level
   Tensors params;
   for (const Tensor& input : inputs) {
     if (!IsFloating(input.dtype)) return Invalid("it differentiates only floats");
-    if (kind == Mode::LevelKind::kForward && input.layout.OverlapsItself()) {
-      return Invalid("a primal overlaps itself, so it cannot hold a tangent");
+    if (kind == Mode::LevelKind::kForward && input.may_overlap_itself()) {
+      return Invalid("a primal may overlap itself, and then cannot hold a tangent");
     }
     params.push_back(machine.MakeLeaf(input, trace.range.level));
     trace.leaves.push_back(machine.Read(params.back()));
@@ -58,7 +58,7 @@ Origin DerivativeOrigin(OpCall& call, const Trace& trace, int first_sweep_step) 
   const Origin origin = machine.AddStep(call.spec().name.c_str(), sources, trace.range.end);
   if (origin.step == kNoStep) return origin;
   std::vector<Step::Edge>& edges = machine.steps[origin.step].inputs;
-  for (Step::Edge& edge : edges) edge.certain = false;
+  machine.steps[origin.step].MakeUncertain();
   for (const Tensor& output : trace.outputs) {
     if (output.history->step != kNoStep) edges.push_back({output.history->step, false});
   }
@@ -71,6 +71,7 @@ absl::Status ReturnDerivative(OpCall& call, Array array, const Origin& origin) {
   RETURN_IF_ERROR(call.machine().Charge(8 * array.count()));
   Tensor tensor = call.machine().Allocate(std::move(array), origin);
   tensor.memory().may_alias_anything = true;
+  tensor.may_be_expanded = true;
   tensor.read_only_because = "is a derivative, which may share its storage";
   return call.ReturnValue(Value::Of(std::move(tensor)));
 }

@@ -40,7 +40,11 @@ Element Entry(Tape* tape, const Vectors& rows, int64_t row, const Vectors& colum
   // Scaling each term by alpha is exact only if the scaled sum is.
   if (!alpha.is(1) && !(alpha * Detached(product)).exact()) sum.Add(Rounded(0, 0, OpMath(dtype)));
   sum.Add(*addend);
-  return Widened(alpha * product + *addend, sum.OrderError() * std::max(1.0, alpha.magnitude()));
+  // Backward scales by alpha after it has rounded the product.
+  const Element slope = std::abs(alpha.value) == 1 ? alpha : Loosened(alpha, 1);
+  const Element scaled =
+      alpha.is(1) ? product : WithWeights(alpha * Detached(product), {&product, 1}, {&slope, 1});
+  return Widened(scaled + *addend, sum.OrderError() * std::max(1.0, alpha.magnitude()));
 }
 
 }  // namespace

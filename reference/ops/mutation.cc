@@ -72,7 +72,7 @@ absl::Status JoinHistories(OpCall& call, const Tensors& results) {
   const Origin joint =
       machine.AddStep(call.spec().name.c_str(), Pointers(results), machine.tape.size());
   if (joint.step == kNoStep) return absl::OkStatus();
-  for (Step::Edge& edge : machine.steps[joint.step].inputs) edge.certain = false;
+  machine.steps[joint.step].MakeUncertain();
   for (const Tensor& result : results) {
     if (machine.Tracked(result) == 0) return Invalid("only some of the results need a gradient");
     const int own = machine.AddStep(call.spec().name.c_str(), {&result}, machine.tape.size()).step;

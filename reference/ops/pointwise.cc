@@ -1,5 +1,6 @@
 #include "reference/ops/pointwise.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "reference/tensor/promotion.h"
@@ -31,6 +32,35 @@ absl::StatusOr<Element> Coefficient(const Element& number, DType dtype) {
     return Invalid("a ", DTypeName(number.dtype), " coefficient does not suit ", DTypeName(dtype));
   }
   return NumberAs(number, dtype);
+}
+
+absl::StatusOr<Array> WithUnpromotedDerivative(const OpCall& call, Array result,
+                                               const std::function<double(int64_t)>& roundings,
+                                               double scale) {
+  if (TapeOf(result.elements) == nullptr) return result;
+  std::vector<double> errors(result.count());
+  for (const Tensor* operand : call.tensors()) {
+    if (operand->dtype == result.dtype) continue;
+    const FloatFormat& format = FormatOf(FloatResult(operand->dtype));
+    const double largest = IsInteger(operand->dtype) ? MaxInteger(operand->dtype) : format.max;
+    ASSIGN_OR_RETURN(const Array own,
+                     Broadcast({operand->dtype, operand->sizes(), Load(*operand)}, result.sizes));
+    for (int64_t i = 0; i < result.count(); ++i) {
+      const double size = own.elements[i].magnitude();
+      const double most = std::max({size, std::abs(scale), size == 0 ? 0 : 1 / size});
+      const double underflow = size == 0 ? 0 : format.underflow * most * most;
+      const bool overflows = !((IsInteger(operand->dtype) ? size * std::max(size, std::abs(scale))
+                                                          : most * most) <= largest);
+      errors[i] += overflows ? kInfinity : roundings(i) * format.roundoff + underflow;
+    }
+  }
+  for (int64_t i = 0; i < result.count(); ++i) {
+    if (errors[i] == 0) continue;
+    Element& y = result.elements[i];
+    const Element slope = Widened(Exact(1, y.dtype), errors[i]);
+    y = WithWeights(y, {&y, 1}, {&slope, 1});
+  }
+  return result;
 }
 
 Array Map(Array array, DType result_dtype, const std::function<Element(const Element&)>& function) {

@@ -20,6 +20,13 @@ absl::StatusOr<std::vector<Array>> BroadcastOperands(const OpCall& call,
 // A SCALAR parameter such as `alpha`, which takes no part in promotion, in the dtype of the op.
 absl::StatusOr<Element> Coefficient(const Element& number, DType dtype);
 
+// For an op whose derivative formulas work on an operand before it is promoted, as in `x * x` for
+// `atan2`: widens the gradients by so many roundings in the narrowest operand's dtype. `scale` is a
+// number that the formulas multiply operands by.
+absl::StatusOr<Array> WithUnpromotedDerivative(const OpCall& call, Array result,
+                                               const std::function<double(int64_t)>& roundings,
+                                               double scale = 1);
+
 Array Map(Array array, DType result_dtype, const std::function<Element(const Element&)>& function);
 // The arrays have one shape.
 Array Map(const Array& a, const Array& b, DType result_dtype,

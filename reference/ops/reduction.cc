@@ -18,6 +18,9 @@ absl::Status Reduce(OpCall& call, DType dtype, Element (*reduce)(const Elements&
 }
 
 absl::Status SumOp(OpCall& call) {
+  if (!IsFloating(call.DTypeOr(call.self().dtype)) && call.machine().Tracked(call.self()) != 0) {
+    return Invalid("PyTorch cannot sum a tensor that needs a gradient into integers");
+  }
   return Reduce(call, call.DTypeOr(AccumulatedResult(call.self().dtype)),
                 [](const Elements& lane, DType dtype) { return Sum(lane, dtype); });
 }

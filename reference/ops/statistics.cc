@@ -90,8 +90,10 @@ absl::Status VectorNorm(OpCall& call) {
   if (plan.lane_length == 0 && (order.value < 0 || !order.finite())) {
     return Invalid("this norm of no elements has no value");
   }
-  return call.Return(
-      plan.Apply(dtype, [&](const Elements& lane) { return Norm(lane, dtype, order); }));
+  RETURN_IF_ERROR(call.Return(
+      plan.Apply(dtype, [&](const Elements& lane) { return Norm(lane, dtype, order); })));
+  if (order.is(0)) call.AllowAbsentGradients();
+  return absl::OkStatus();
 }
 
 constexpr OpEntry kOps[] = {

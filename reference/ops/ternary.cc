@@ -42,14 +42,14 @@ absl::Status MaskedFill(OpCall& call) {
   return Choose(call, call.Read("mask"), {filler.dtype, {}, {filler}}, call.Read("input"));
 }
 
-absl::Status Apply(OpCall& call, DType dtype, const Function& function) {
+absl::StatusOr<Array> Apply(OpCall& call, DType dtype, const Function& function) {
   const Values& args = call.args();
   ASSIGN_OR_RETURN(std::vector<Array> x,
                    BroadcastOperands(call, {&args[0], &args[1], &args[2]}, dtype));
   for (int64_t i = 0; i < x[0].count(); ++i) {
     x[0].elements[i] = function(x[0].elements[i], x[1].elements[i], x[2].elements[i]);
   }
-  return call.Return(std::move(x[0]));
+  return std::move(x[0]);
 }
 
 Element Lerp(const Element& start, const Element& end, const Element& weight) {
@@ -69,7 +69,7 @@ absl::Status LerpOp(OpCall& call) {
   for (const Tensor* tensor : call.tensors()) {
     if (tensor->dtype != call.self().dtype) return Invalid("the tensors must have one dtype");
   }
-  return Apply(call, call.self().dtype, Lerp);
+  return call.Return(Apply(call, call.self().dtype, Lerp));
 }
 
 Element ScaledQuotient(const Element& a, const Element& b, const Element& scale) {
@@ -86,9 +86,12 @@ absl::Status AddCombined(OpCall& call, bool divides) {
     return Invalid("it does not divide integers");
   }
   ASSIGN_OR_RETURN(const Element scale, Coefficient(call.Number("value"), dtype));
-  return Apply(call, dtype, [&](const Element& base, const Element& a, const Element& b) {
-    return base + (divides ? ScaledQuotient(a, b, scale) : scale * a * b);
-  });
+  ASSIGN_OR_RETURN(Array result,
+                   Apply(call, dtype, [&](const Element& base, const Element& a, const Element& b) {
+                     return base + (divides ? ScaledQuotient(a, b, scale) : scale * a * b);
+                   }));
+  return call.Return(
+      WithUnpromotedDerivative(call, std::move(result), [](int64_t) { return 3; }, scale.value));
 }
 
 constexpr OpEntry kOps[] = {

@@ -26,6 +26,7 @@ struct Memory {
   int64_t saved_version = -1;  // The last version that an op saved for backward.
   int bound_inputs = 0;
   bool is_input = false;
+  bool is_module_state = false;
   bool holds_leaf = false;
   bool has_written_history = false;
   bool may_alias_anything = false;
@@ -64,6 +65,7 @@ struct Tensor {
   LayoutTrust trust = LayoutTrust::kUnknown;
   LevelSet batched = 0;
   bool detached = false;
+  bool may_be_expanded = false;  // In PyTorch its unknown layout may overlap itself.
   // Set on a view whose history PyTorch cannot rebuild, such as a result of `split`: with
   // gradients, it is usable only while the memory has this version.
   std::optional<int64_t> valid_at_version;
@@ -72,6 +74,7 @@ struct Tensor {
 
   const Shape& sizes() const { return layout.sizes; }
   int rank() const { return layout.rank(); }
+  bool may_overlap_itself() const { return may_be_expanded || layout.OverlapsItself(); }
   Memory& memory() const { return *buffer->memory; }
   LevelSet tracked() const { return detached ? 0 : history->tracked; }
   // In elements of this tensor's dtype.
