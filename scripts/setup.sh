@@ -85,7 +85,8 @@ install_torch() {
     ensure_packages python3-dev && make_venv "$deps/torch" "torch==$torch_version" || return
   fi
   # PyTorch's OpInfo database, which the tests read, imports these.
-  "$deps/torch/bin/python" -m pip install -q --disable-pip-version-check expecttest numpy
+  "$deps/torch/bin/python" -m pip install -q --disable-pip-version-check \
+    --root-user-action=ignore expecttest numpy
 }
 
 ensure_torch() { install_once "$deps/torch" "$torch_version" install_torch; }
