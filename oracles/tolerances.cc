@@ -30,15 +30,32 @@ int LowestPrecision(const Program& program) {
   return precision;
 }
 
-// Nothing is known of an opaque op's conditioning, so it may lose half of its significant bits.
-void Widen(ObservedTensor& tensor, int program_precision) {
+double LargestScale(const CallObservation& call) {
+  double scale = 0;
+  const auto note = [&scale](const ObservedTensor& tensor) {
+    if (!tensor.reals.empty()) scale = std::max(scale, ScaleOf(tensor));
+  };
+  for (const ObservedOutput& output : call.outputs) note(output.tensor);
+  for (const ObservedTensor& storage : call.storages) note(storage);
+  for (const std::optional<ObservedTensor>& gradient : call.gradients) {
+    if (gradient) note(*gradient);
+  }
+  return scale;
+}
+
+// Nothing is known of an opaque op's conditioning, so it may lose half of its significant bits. A
+// tensor may also be nothing but the rounding left by terms that cancel, as the gradient of a bias
+// before a norm is; those terms are taken to be as large as the call's largest tensor.
+void Widen(ObservedTensor& tensor, int program_precision, double call_scale) {
   if (tensor.reals.empty()) return;
+  constexpr double kRoundingsInNoise = 64;
   const int precision = std::min(program_precision, FormatOf(tensor.dtype).precision);
   const double tolerance = std::exp2(-0.5 * precision);
-  const double scale = ScaleOf(tensor);
+  const double noise = std::min(tolerance, kRoundingsInNoise * std::exp2(-precision)) * call_scale;
+  const double least = std::max(tolerance * ScaleOf(tensor), noise);
   tensor.radii.clear();
   for (double value : tensor.reals) {
-    tensor.radii.push_back(std::isfinite(value) ? tolerance * std::max(std::abs(value), scale) : 0);
+    tensor.radii.push_back(std::isfinite(value) ? std::max(tolerance * std::abs(value), least) : 0);
   }
 }
 
@@ -48,14 +65,15 @@ Observation WithTolerances(const Program& program, Observation eager) {
   const int precision = LowestPrecision(program);
   for (size_t index = 0; index < eager.calls.size() && index < program.calls.size(); ++index) {
     CallObservation& call = eager.calls[index];
-    for (ObservedOutput& output : call.outputs) Widen(output.tensor, precision);
+    const double scale = LargestScale(call);
+    for (ObservedOutput& output : call.outputs) Widen(output.tensor, precision, scale);
     for (std::optional<ObservedTensor>& gradient : call.gradients) {
-      if (gradient) Widen(*gradient, precision);
+      if (gradient) Widen(*gradient, precision, scale);
     }
     const std::vector<Storage>& storages = program.calls[index].storages;
     for (size_t i = 0; i < call.storages.size() && i < storages.size(); ++i) {
       const bool written = EncodeElements(call.storages[i]) != InitialBytes(storages[i]);
-      if (written) Widen(call.storages[i], precision);
+      if (written) Widen(call.storages[i], precision, scale);
     }
   }
   return eager;

@@ -68,7 +68,7 @@ absl::Status WriteProgram(const Program& program, const std::string& path) {
     RETURN_IF_ERROR(WriteFileAtomically(DataFileOf(path), bytes));
   }
   return WriteFileAtomically(
-      path, absl::EndsWith(path, ".json") ? ProtoJson(message) + "\n" : ProtoText(message));
+      path, absl::EndsWith(path, ".json") ? IndentedProtoJson(message) : ProtoText(message));
 }
 
 std::string SerializeProgram(const Program& program) {

@@ -86,6 +86,9 @@ std::string ExplainTextError(const std::string& error, const pb::Descriptor* roo
         "unknown ", quoted[3], " '", quoted[1], "'",
         suggestion.empty() ? "; known are " + absl::StrJoin(known, ", ") : suggestion);
   }
+  if (absl::StrContains(error, "non ascii codepoint")) {
+    return "a non-ASCII character outside quotes, such as a no-break space or a curly quote";
+  }
   return error;
 }
 
@@ -108,6 +111,9 @@ absl::Status ExplainJsonError(const std::string& error, const std::string& text,
     offset = text.find(excerpt);
     if (offset != std::string::npos)
       offset = std::min(text.size(), offset + lines.back().size() - 1);
+    if (absl::StrContains(excerpt, "NaN") || absl::StrContains(excerpt, "Inf")) {
+      cause += R"( In JSON, "NaN", "Infinity" and "-Infinity" need their quotes.)";
+    }
   } else if (const size_t end = cause.find(": Cannot find field"); end != std::string::npos) {
     const size_t space = cause.rfind(' ', end);
     const size_t start = space == std::string::npos ? 0 : space + 1;
@@ -200,6 +206,7 @@ absl::StatusOr<SourceLines> ParseProtoTextWithLines(const std::string& text,
     return ErrorAt(origin, 1, "the file is UTF-16; save it as UTF-8");
   }
   std::string body(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  if (absl::StripAsciiWhitespace(body).empty()) return ErrorAt(origin, 1, "the file is empty");
   // With CR alone as the line end, one comment would swallow the rest of the file.
   if (!absl::StrContains(body, '\n')) std::replace(body.begin(), body.end(), '\r', '\n');
   if (message.GetDescriptor()->FindFieldByName("format_version") != nullptr) {

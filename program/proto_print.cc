@@ -114,6 +114,16 @@ std::string KeepNegativeZeros(const std::string& json) {
   return fixed;
 }
 
+std::string Json(const pb::Message& message, bool indented) {
+  pb::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = true;
+  options.add_whitespace = indented;
+  std::string json;
+  // Fails only for Any and other well-known types, which no schema here uses.
+  static_cast<void>(pb::util::MessageToJsonString(message, &json, options));
+  return KeepNegativeZeros(json);
+}
+
 }  // namespace
 
 std::string ProtoText(const pb::Message& message) {
@@ -124,13 +134,8 @@ std::string ProtoText(const pb::Message& message) {
   return text;
 }
 
-std::string ProtoJson(const pb::Message& message) {
-  pb::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  // Fails only for Any and other well-known types, which no schema here uses.
-  static_cast<void>(pb::util::MessageToJsonString(message, &json, options));
-  return KeepNegativeZeros(json);
-}
+std::string ProtoJson(const pb::Message& message) { return Json(message, false); }
+
+std::string IndentedProtoJson(const pb::Message& message) { return Json(message, true); }
 
 }  // namespace lockstep

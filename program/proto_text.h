@@ -22,5 +22,7 @@ std::string ProtoText(const google::protobuf::Message& message);
 
 // One line of proto3 JSON with the schema's own field names.
 std::string ProtoJson(const google::protobuf::Message& message);
+// The same on many lines, for a file.
+std::string IndentedProtoJson(const google::protobuf::Message& message);
 
 }  // namespace lockstep

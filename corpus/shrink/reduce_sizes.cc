@@ -214,7 +214,8 @@ bool DropLastRow(Program& program) {
   return true;
 }
 
-bool TrimStorages(Program& program) {
+// Leaves `spare` elements after the last view.
+bool TrimStorages(int64_t spare, Program& program) {
   for (Call& call : program.calls) {
     for (Storage& storage : call.storages) {
       int64_t needed = 0;
@@ -225,6 +226,7 @@ bool TrimStorages(Program& program) {
         needed =
             std::max(needed, RequiredStorageSize(binding.sizes, binding.strides, binding.offset));
       }
+      needed += spare;
       if (needed >= storage.size) continue;
       storage.size = needed;
       Data& data = storage.data;
@@ -267,7 +269,9 @@ std::vector<Attempt> ReduceSizes(const Context& context) {
       attempts.push_back(DroppingDimension(input, input + 1, sizes.size() - 1 - dim));
     }
   }
-  attempts.push_back({TrimStorages});
+  for (int64_t spare : {0, 1}) {
+    attempts.push_back({[spare](Program& edited) { return TrimStorages(spare, edited); }});
+  }
   return attempts;
 }
 

@@ -164,5 +164,14 @@ TEST_F(Oracles, TolerancesPassRoundingAndKeepUntouchedStoragesExact) {
   EXPECT_THAT(Found(), ElementsAre(HasSubstr("value:"), HasSubstr("mutation:")));
 }
 
+TEST_F(Oracles, TolerancesPassAGradientThatIsOnlyRoundingNoise) {
+  expected().gradients[0]->reals = {-5e-8, 0, 1e-8, 0};
+  expected_ = WithTolerances(program_, expected_);
+  actual().gradients[0]->reals = {3e-7, 0, -2e-7, 0};
+  EXPECT_EQ(Result().verdict, Verdict::kAgree);
+  actual().gradients[0]->reals[1] = 1e-3;
+  EXPECT_EQ(Result().verdict, Verdict::kDiverged);
+}
+
 }  // namespace
 }  // namespace lockstep

@@ -129,6 +129,14 @@ TEST(ProgramIo, JsonErrorsNameTheLineToo) {
   EXPECT_THAT(ParseProgram("{\"formatVersion\": 7}", "f"), FailsWith("format_version 7 is newer"));
 }
 
+TEST(ProgramIo, ExplainsWhatEditorsAndScriptsLeaveBehind) {
+  EXPECT_THAT(ParseProgram(" \n", "f"), FailsWith("f:1: the file is empty"));
+  EXPECT_THAT(ParseProgram(Edited("outputs: ", "outputs:\xC2\xA0"), "f"),
+              FailsWith("f:5: a non-ASCII"));
+  EXPECT_THAT(ParseProgram(R"({"calls": [{"cotangent": {"reals": [NaN]}}]})"),
+              FailsWith("need their quotes"));
+}
+
 TEST(ProgramIo, DeepNestingIsRefused) {
   std::string text;
   for (int i = 0; i < 100000; ++i) text += "ops { regions { ";
