@@ -49,6 +49,14 @@ Expr Mean(Expr x, const Dims& dims, bool keep_dims) {
   return x.Sum(dims, keep_dims) / ReducedCount(x, dims);
 }
 
+Expr SquaredDeviations(Expr x, Expr mean) {
+  const Expr centred = x - mean;
+  // Deviations sum to 0, so the path through the mean would add nothing but rounding error.
+  return WithPartials(centred * centred, {x, mean}, [](const PartialArgs& p) {
+    return p.wrt == 0 ? p.g * 2 * (p.x[0] - p.x[1]) : p.g.Filled(0);
+  });
+}
+
 Expr Softmax(Expr x, int64_t dim) {
   const Expr exponentials = Exp(MinusMaximum(x, dim));
   return exponentials / exponentials.Sum({dim}, true);

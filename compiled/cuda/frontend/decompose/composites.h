@@ -15,6 +15,9 @@ Expr LogSigmoid(Expr x);
 // Its derivative at 0 is 0.
 Expr SqrtWithFiniteSlope(Expr x);
 Expr Mean(Expr x, const Dims& dims, bool keep_dims);
+// The terms of a variance. Their derivative is right only once they are summed over the dimensions
+// that `mean` was taken over.
+Expr SquaredDeviations(Expr x, Expr mean);
 Expr Softmax(Expr x, int64_t dim);
 Expr LogSoftmax(Expr x, int64_t dim);
 // Its derivative is 0 where the norm is.

@@ -25,7 +25,9 @@ Expr LogOfSummedExps(Expr x, Expr y) {
   const Expr larger = Max(x, y);
   const Expr value = larger + Apply(Fn::kLog1p, Exp(Min(x, y) - larger));
   return WithPartials(Where(IsInf(larger), larger, value), {x, y}, [](const PartialArgs& p) {
-    return p.g * Sigmoid(p.x[p.wrt] - p.x[1 - p.wrt]);
+    // Two equal infinities must not leave a NaN that later rounds multiply by 0.
+    const Expr same_infinity = IsInf(p.y) & (p.x[0] == p.x[1]);
+    return p.g * Sigmoid(Where(same_infinity, 0, p.x[p.wrt] - p.x[1 - p.wrt]));
   });
 }
 

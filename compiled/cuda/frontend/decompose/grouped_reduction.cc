@@ -20,6 +20,15 @@ Expr DivideByCount(Expr sum, Expr count) {
   return wide / count - (wide % count < 0).To(DType::kInt64);
 }
 
+// The identity that stands in for an excluded element may equal the extreme, but takes no share.
+Expr ShareAmongSources(Expr extremes, Expr untouched, Expr targets, Expr source) {
+  const Expr tied = source == extremes.Gather(targets);
+  const Expr zeros = extremes.Filled(0);
+  const Expr ties = zeros.Scatter(Combiner::kAdd, targets, tied.To(source.dtype()));
+  const Expr shares = Where(tied, source, 0) / ties.Gather(targets);
+  return WithDerivativeOf(extremes, untouched.Scatter(Combiner::kAdd, targets, shares));
+}
+
 Results ScatterReduce(const OpArgs& args) {
   Trace& trace = args.trace();
   const Expr input = args.Input();
@@ -40,6 +49,10 @@ Results ScatterReduce(const OpArgs& args) {
     base = Where(hits > 0, base.With(trace.SplatBits(base.type(), identity)), base);
   }
   Expr result = base.Scatter(combiner, targets, source);
+  const bool extreme = combiner == Combiner::kMax || combiner == Combiner::kMin;
+  if (extreme && !include_self && IsFloating(base.dtype())) {
+    result = ShareAmongSources(result, base, targets, source);
+  }
   if (args.String("reduce") == "mean") {
     result = DivideByCount(result, include_self ? hits + 1 : Max(hits, hits.Constant(1)));
   }

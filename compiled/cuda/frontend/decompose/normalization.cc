@@ -15,8 +15,7 @@ struct Moments {
 
 Moments MomentsOver(Expr x, const Dims& dims) {
   const Expr mean = Mean(x, dims, true);
-  const Expr centred = x - mean;
-  return {mean, Mean(centred * centred, dims, true)};
+  return {mean, Mean(SquaredDeviations(x, mean), dims, true)};
 }
 
 Expr Standardize(const OpArgs& args, Expr x, const Moments& moments) {

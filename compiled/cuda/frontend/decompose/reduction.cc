@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "compiled/cuda/frontend/decompose/composites.h"
 #include "compiled/cuda/frontend/decompose/decomposition.h"
@@ -74,14 +75,15 @@ Results Quantifier(const OpArgs& args) {
 
 Expr Variance(const OpArgs& args) {
   const Expr x = args.Input().Widened();
-  const Expr centred = x - Mean(x, DimsOf(args), true);
+  const Expr terms = SquaredDeviations(x, Mean(x, DimsOf(args), true));
   const double freedom = ReducedCount(x, DimsOf(args)) - args.Real("correction");
-  return ReduceAsAsked(args, Combiner::kAdd, centred * centred) / std::max(0.0, freedom);
+  return ReduceAsAsked(args, Combiner::kAdd, terms) / std::max(0.0, freedom);
 }
 
 Results LogSumExp(const OpArgs& args) {
   const Expr x = args.Input().Widened();
-  const Expr largest = StopGradient(x).Reduce(Combiner::kMax, DimsOf(args), true);
+  const Expr finite = Where(IsInf(x), -INFINITY, StopGradient(x));
+  const Expr largest = finite.Reduce(Combiner::kMax, DimsOf(args), true);
   const Expr shift = Where(IsInf(largest), 0, largest);
   const Expr sum = ReduceAsAsked(args, Combiner::kAdd, Exp(x - shift));
   return {(Log(sum) + shift.Reshape(sum.shape())).To(args.Input().dtype())};

@@ -124,7 +124,12 @@ Results GridSample(const OpArgs& args) {
     positions.push_back(PixelPosition(args, coordinate, image.size(2 + d)));
     origin.push_back(Apply(nearest ? Fn::kRound : Fn::kFloor, positions.back()));
   }
-  if (nearest) return {ReadPixels(image, origin).To(args.Input().dtype())};
+  if (nearest) {
+    // The untaken branch gives the grid a gradient of zeros, rather than none.
+    const Expr always = Full(args.trace(), DType::kBool, {}, 1);
+    const Expr unused = grid.Select(spatial + 1, 0).Unsqueeze(1);
+    return {Where(always, ReadPixels(image, origin), unused).To(args.Input().dtype())};
+  }
 
   Expr sum = image.Constant(0);
   for (int corner = 0; corner < 1 << spatial; ++corner) {

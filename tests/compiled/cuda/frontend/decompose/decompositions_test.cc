@@ -190,5 +190,39 @@ TEST(Decompositions, Layers) {
   Check("x[3]", "mish(x)", {3}, {{0.3752, -0.2981, 1.944}}, {0.8864, -0.1282, -1.069});
 }
 
+// The gradient of the first input, under a cotangent of ones.
+Values GradientOf(const std::string& sketch) {
+  Program program = testing::Sketch(sketch);
+  program.calls[0].cotangent.reals = {1};
+  const Observation seen =
+      MakeCudaTarget({}).value()->Run(program, {.stage = "plan_memory"}).value();
+  return seen.calls.at(0).gradients.at(0).value().reals;
+}
+
+TEST(Decompositions, AnInfinityLeavesTheOtherGradientsFinite) {
+  EXPECT_EQ(GradientOf("x: float32[2] grad = 1e38, inf\ny = logsumexp(x, [0])\nreturn y")[0], 0);
+  EXPECT_EQ(GradientOf("x: float32[3] grad = 1, -inf, -inf\ny = logcumsumexp(x, 0)\nreturn y"),
+            Values({3, 0, 0}));
+  EXPECT_EQ(GradientOf(R"(x: float32[1] grad = -inf
+                          base: float32[1] = 5
+                          i: int64[1] = 0
+                          y = scatter_reduce(base, 0, i, x, "amax", include_self=False)
+                          return y)"),
+            Values({1}));
+}
+
+TEST(Decompositions, AVarianceIsFlatAtTheMean) {
+  EXPECT_EQ(GradientOf("x: float32[4] grad = 0, -3, 1, 2\ny = var(x)\nreturn y")[0], 0);
+}
+
+TEST(Decompositions, AVarianceHasTheRightSecondDerivative) {
+  // The first gradient is x - mean, whose first element has the gradient (2, -1, -1) / 3.
+  const Values second = GradientOf(R"(x: float64[3] grad = 1, 2, 6
+                                      g = grad([x]) (a) { v = var(a); return v }
+                                      y = select(g, 0, 0)
+                                      return y)");
+  EXPECT_THAT(second, ::testing::Pointwise(::testing::DoubleEq(), {2.0 / 3, -1.0 / 3, -1.0 / 3}));
+}
+
 }  // namespace
 }  // namespace lockstep::cuda
