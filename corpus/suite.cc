@@ -19,13 +19,8 @@ std::vector<EmbeddedFile> ExpectedFailureFiles();
 
 namespace {
 
-// A case has fewer folders in its name when `conform` is given a folder inside the suite.
-bool IsSameCase(const std::string& a, const std::string& b) {
-  return a == b || absl::EndsWith(a, "/" + b) || absl::EndsWith(b, "/" + a);
-}
-
 bool Applies(const ExpectedFailure& failure, const std::string& case_name, const Setup& target) {
-  return failure.target == target.name && IsSameCase(failure.case_name, case_name) &&
+  return failure.target == target.name && failure.case_name == case_name &&
          (failure.versions.empty() || failure.versions.contains(ReleaseOf(target.version)));
 }
 
@@ -72,7 +67,9 @@ std::vector<ExpectedFailure> WithFailuresOf(std::vector<ExpectedFailure> failure
       it = stale && it->versions.empty() ? failures.erase(it) : it + 1;
     }
     // A corpus entry says by itself where it fails.
-    if (result.verdict != Verdict::kDiverged || absl::StartsWith(result.name, "entries/") ||
+    const bool is_known_entry =
+        result.expected_to_fail && absl::StartsWith(result.name, "entries/");
+    if (result.verdict != Verdict::kDiverged || is_known_entry ||
         FindExpectedFailure(failures, result.name, run.target) != nullptr) {
       continue;
     }

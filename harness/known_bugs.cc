@@ -29,6 +29,11 @@ KnownBugs::KnownBugs(const std::vector<StoredFinding>& entries, Subject& subject
 
 absl::StatusOr<const StoredFinding*> KnownBugs::Match(const Failing& failing, Attempt attempt) {
   const Signature hit = SignatureOf(failing.trial.program, failing.diagnosis.symptom);
+  const StoredFinding* itself = Find(FindingId(hit));
+  if (itself != nullptr && itself->program == failing.trial.program &&
+      NamesVersion(itself->finding, subject_.setup())) {
+    return itself;
+  }
   ASSIGN_OR_RETURN(const StoredFinding* same, Match(hit, attempt.job));
   if (same != nullptr) return same;
   const bool is_specific = IsSpecific(hit.symptom);

@@ -221,7 +221,7 @@ class CommandLine {
     CLI::App& shrink =
         Add("shrink", commands::Shrink, "Cut a program that diverges down to a few ops");
     AddPaths(shrink, "FILE", "A program, a Python file or a finding", false);
-    AddText(shrink, "-o,--output", "FILE", options_.out, "For the smallest program")->required();
+    AddText(shrink, "-o,--out", "FILE", options_.out, "For the smallest program")->required();
     AddTargetOptions(shrink);
     AddDuration(shrink, "--time", options_.seconds, "Keep the best found by then");
     AddImportOptions(shrink);
@@ -242,7 +242,7 @@ class CommandLine {
     CLI::App& import =
         Add("import", commands::Import, "Turn PyTorch code and its example calls into a program");
     AddPaths(import, "FILE.py", "The Python file", false);
-    AddText(import, "-o,--output", "FILE", options_.out, "For the program")->required();
+    AddText(import, "-o,--out", "FILE", options_.out, "For the program")->required();
     AddImportOptions(import);
     AddPython(import);
   }

@@ -111,6 +111,7 @@ struct Run {
   int shard = 0;
   int shard_count = 1;
   uint64_t settings = 0;  // A hash of whatever else decides the results.
+  uint64_t build = 0;     // A hash of the binary that did the work.
 
   bool finished = false;
   int64_t programs = 0;

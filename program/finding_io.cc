@@ -149,6 +149,7 @@ void Write(const Run& run, proto::Run& message) {
   message.set_shard(run.shard);
   message.set_shard_count(run.shard_count);
   message.set_settings(run.settings);
+  message.set_build(run.build);
   message.set_finished(run.finished);
   message.set_programs(run.programs);
   message.set_started(run.started);
@@ -192,6 +193,7 @@ absl::StatusOr<Run> Read(const proto::Run& message) {
           .shard = message.shard(),
           .shard_count = message.shard_count(),
           .settings = message.settings(),
+          .build = message.build(),
           .finished = message.finished(),
           .programs = message.programs(),
           .started = message.started(),

@@ -25,6 +25,20 @@ absl::StatusOr<std::vector<Case>> WholeSuite(const std::vector<StoredFinding>& e
   return cases;
 }
 
+// A file that holds one of the suite's programs goes by the suite's name, as expected failures do.
+absl::StatusOr<std::vector<Case>> GivenCases(const Options& options) {
+  ASSIGN_OR_RETURN(std::vector<Case> cases, LoadCases(options, /*short_names=*/true));
+  ASSIGN_OR_RETURN(std::vector<Case> suite, BuiltInCases());
+  for (Case& test : cases) {
+    const auto same = std::find_if(suite.begin(), suite.end(),
+                                   [&](const Case& own) { return own.program == test.program; });
+    if (same == suite.end()) continue;
+    test.name = same->name;
+    suite.erase(same);
+  }
+  return cases;
+}
+
 absl::Status ApplyFilters(const std::vector<std::string>& filters, std::vector<Case>& cases) {
   if (filters.empty()) return absl::OkStatus();
   std::vector<std::string> names;
@@ -58,8 +72,8 @@ Result Conform(const Options& options) {
   ASSIGN_OR_RETURN(plan.targets, ChooseTargets(options));
   ASSIGN_OR_RETURN(plan.entries, ReadEntries(options.corpus));
   ASSIGN_OR_RETURN(plan.expected_failures, ReadExpectedFailures(options.expected));
-  ASSIGN_OR_RETURN(plan.cases, options.paths.empty() ? WholeSuite(plan.entries)
-                                                     : LoadCases(options, /*short_names=*/true));
+  ASSIGN_OR_RETURN(plan.cases,
+                   options.paths.empty() ? WholeSuite(plan.entries) : GivenCases(options));
   RETURN_IF_ERROR(ApplyFilters(options.filters, plan.cases));
   ASSIGN_OR_RETURN(const Summary summary, RunCases(plan, options));
 

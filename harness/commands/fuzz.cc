@@ -9,6 +9,7 @@
 #include "harness/console.h"
 #include "harness/guided/sources.h"
 #include "harness/process.h"
+#include "program/files.h"
 #include "program/status.h"
 #include "reports/terminal.h"
 #include "reports/wording.h"
@@ -38,14 +39,24 @@ uint64_t SettingsOf(const Generator& generator, const std::vector<StoredFinding>
   return XXH64(text.data(), text.size(), 0);
 }
 
+// After a rebuild the `cuda` target is another compiler, though its version is the same.
+uint64_t BuildHash() {
+  const std::string binary = ReadFile("/proc/self/exe", int64_t{1} << 30).value_or("");
+  return XXH64(binary.data(), binary.size(), 0);
+}
+
+bool CanResume(const Run& old, const Run& planned, const Budget& budget) {
+  return old.Key() == planned.Key() && old.build == planned.build &&
+         old.programs <= budget.programs.value_or(old.programs) &&
+         (old.finished || old.wall_seconds <= budget.seconds.value_or(old.wall_seconds));
+}
+
 // Takes up the folder's runs if they are the planned ones, cut short. Else sets them aside.
 absl::Status ResumeOrArchive(OutputFolder& folder, const Budget& budget, std::vector<Run>& runs) {
   const std::vector<Run> earlier = ReadRuns(folder.path()).value_or(std::vector<Run>());
-  const bool same_work = std::equal(earlier.begin(), earlier.end(), runs.begin(), runs.end(),
-                                    [&](const Run& old, const Run& run) {
-                                      return old.Key() == run.Key() &&
-                                             old.programs <= budget.programs.value_or(old.programs);
-                                    });
+  const bool same_work =
+      std::equal(earlier.begin(), earlier.end(), runs.begin(), runs.end(),
+                 [&](const Run& old, const Run& run) { return CanResume(old, run, budget); });
   const Summary before = Summarise(earlier);
   if (!same_work || before.finished) return folder.Archive();
   runs = earlier;
@@ -88,6 +99,7 @@ Result Fuzz(const Options& options) {
                     .shard = options.shard,
                     .shard_count = options.shard_count,
                     .settings = SettingsOf(generator, entries, options),
+                    .build = BuildHash(),
                     .started = std::time(nullptr)});
   }
   const Budget whole = BudgetOf(options, runs.size());

@@ -155,6 +155,8 @@ TEST(ExpectedFailures, EachBuiltInOneNamesACase) {
   ASSERT_OK_AND_ASSIGN(const std::vector<ExpectedFailure> failures, ReadExpectedFailures(""));
   std::set<std::string> names;
   for (const Case& test : cases) names.insert(test.name);
+  ASSERT_OK_AND_ASSIGN(const std::vector<StoredFinding> entries, ReadEntries(""));
+  for (const StoredFinding& entry : entries) names.insert("entries/" + entry.finding.id);
   EXPECT_FALSE(names.empty());
   for (const ExpectedFailure& failure : failures) {
     EXPECT_TRUE(names.contains(failure.case_name)) << failure.case_name;
