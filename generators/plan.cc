@@ -67,15 +67,17 @@ Plan DrawPlan(const Profile& profile, Random& random) {
   plan.dtype = kStorageDTypes[PickWeighted(random, profile.dtypes)];
   if (profile.exact || random.Chance(chances.small_ints)) plan.data = Distribution::kSmallInts;
   if (!profile.exact && random.Chance(chances.hard_data)) plan.data = Distribution::kHard;
-  plan.vary_layouts = random.Chance(0.5);
+  plan.vary_layouts = random.Chance(0.65);
   plan.vary_scalars = random.Chance(0.8);
   plan.empty_tensors = random.Chance(chances.empty_tensors);
   plan.rich_signature = random.Chance(chances.rich_signature);
 
+  // A further call tells most when it passes something else.
+  const double boost = plan.calls > 1 ? 1.7 : 1;
   plan.other_dtype = random.Chance(chances.mixed_dtypes) ? 0.35 : 0;
-  plan.strided = random.Chance(chances.strided_inputs) ? 0.6 : 0;
-  plan.overlap = random.Chance(chances.overlapping_inputs) ? 0.6 : 0;
-  plan.scalar_value = random.Chance(chances.scalar_values) ? 0.5 : 0;
+  plan.strided = random.Chance(boost * chances.strided_inputs) ? 0.6 : 0;
+  plan.overlap = random.Chance(boost * chances.overlapping_inputs) ? 0.6 : 0;
+  plan.scalar_value = random.Chance(boost * chances.scalar_values) ? 0.5 : 0;
   DrawSizes(profile, random, plan);
   return plan;
 }

@@ -86,6 +86,9 @@ bool Describe(const std::vector<Session>& sessions, Value& value) {
   value.all_finite = always([](const ValueInfo& info) { return info.all_finite; });
   value.exact = always([](const ValueInfo& info) { return info.exact; });
   value.contiguous = always(IsContiguous);
+  value.has_zero_stride = !always([](const ValueInfo& info) {
+    return std::find(info.strides.begin(), info.strides.end(), 0) == info.strides.end();
+  });
   value.layout_fixed = always([](const ValueInfo& info) { return info.layout_fixed; });
   value.writable = always([](const ValueInfo& info) { return info.writable; });
   value.in_input_storage = first.is_input;

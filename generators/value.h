@@ -31,6 +31,7 @@ struct Value {
   bool exact = true;
 
   bool contiguous = true;
+  bool has_zero_stride = false;
   bool layout_fixed = false;
   bool in_input_storage = false;
   bool requires_grad = false;

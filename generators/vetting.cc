@@ -6,11 +6,13 @@
 #include "generators/profile.h"
 #include "program/check.h"
 #include "program/status.h"
+#include "program/traverse.h"
 #include "reference/evaluate.h"
 
 namespace lockstep::gen {
 namespace {
 
+constexpr int kOpsOfAllFamilies = 15;
 constexpr double kMostUndecidedValues = 0.1;
 constexpr double kMostUndecidedGradients = 0.2;
 
@@ -36,6 +38,7 @@ struct Tally {
 
 absl::StatusOr<GeneratedProgram> Vet(const Profile& profile, Program program) {
   if (program.body.ops.empty()) return Invalid("no op could be drawn");
+  if (CountOps(program) > 3 * profile.max_ops + kOpsOfAllFamilies) return Invalid("too many ops");
   RETURN_IF_ERROR(CheckProgram(program));
   ASSIGN_OR_RETURN(Observation expected, Evaluate(program));
   Tally values;

@@ -12,10 +12,18 @@ constexpr int kOpsTried = 8;
 // So that ops also meet the edges of their domains.
 constexpr double kIgnoreBoundsChance = 0.08;
 
-// How far the profile lets this op take an operand whose size depends on data.
-double DataSizedFactor(const Builder& builder, const DrawableOp& op) {
-  const auto rare = builder.profile().factors_inside.find("data_sized");
-  return rare == builder.profile().factors_inside.end() ? 1 : rare->second.ops[op.index];
+// How far the profile lets this op take such an operand.
+double OperandFactor(const Profile& profile, const DrawableOp& op, const Value& operand) {
+  double factor = 1;
+  for (const auto& [context, applies] :
+       {std::pair{"data_sized", operand.data_sized},
+        {"holes", operand.has_holes},
+        {"jagged_gradient", operand.is_jagged() && operand.requires_grad}}) {
+    if (!applies) continue;
+    const auto rare = profile.factors_inside.find(context);
+    if (rare != profile.factors_inside.end()) factor *= rare->second.ops[op.index];
+  }
+  return factor;
 }
 
 }  // namespace
@@ -118,6 +126,7 @@ bool OpDraw::DrawParam(int index) {
 bool OpDraw::TryChoice(int index, const DrawableParam::Steps& steps, bool insist) {
   Slot slot{.param = index, .wish = {.dtypes = op_.dtypes}, .insist = insist};
   slot.wish.may_be_jagged = op_.spec->jagged && (!has_primary() || primary_->is_jagged());
+  slot.wish.to_be_written = index == op_.primary && op_.spec->mutates_first_arg;
   if (index == op_.primary) symbols_ = {};
   for (const auto& [sampler, term] : steps) {
     if (!(sampler != nullptr ? sampler->apply(*this, term, slot) : FillFromTerm(term, slot))) {
@@ -170,9 +179,9 @@ Value* OpDraw::Resolve(Slot& slot) {
 
 Value* OpDraw::ResolvePrimary(Slot& slot) {
   const Wish& wish = slot.wish;
-  const bool takes_data_sized = random().Chance(DataSizedFactor(builder_, op_));
+  const double reluctance = random().Uniform();
   const auto has_form = [&](const Value& value) {
-    return wish.AdmitsForm(value) && (takes_data_sized || !value.data_sized) &&
+    return wish.AdmitsForm(value) && reluctance < OperandFactor(builder_.profile(), op_, value) &&
            (slot.pattern == nullptr || Matches(*slot.pattern, value.shape, false));
   };
   Value* value = options_.primary;

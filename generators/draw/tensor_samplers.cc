@@ -42,6 +42,11 @@ bool With(OpDraw& draw, const Term& term, Slot&) {
   return (*arg != usual && !is_none_input) == kGiven;
 }
 
+// A jagged primary passes now and then, to see whether the compiler still refuses it.
+bool IfDense(OpDraw& draw, const Term&, Slot&) {
+  return draw.primary().is_dense() || draw.random().Chance(0.03);
+}
+
 bool Let(OpDraw& draw, const Term& term, Slot&) {
   const std::optional<Extent> value = draw.Evaluate(term.args[1]);
   if (value) draw.Bind(term.args[0].name, *value);
@@ -132,7 +137,8 @@ bool Jagged(OpDraw&, const Term&, Slot& slot) {
 
 // Rows of an existing jagged value, with no dimension after the ragged one.
 bool Ragged(OpDraw& draw, const Term&, Slot& slot) {
-  const Value* model = draw.builder().Pick([](const Value& value) { return value.is_jagged(); });
+  const Value* model =
+      draw.builder().Pick([](const Value& value) { return value.is_jagged() && !value.has_holes; });
   if (model == nullptr) return false;
   slot.wish.may_be_jagged = true;
   slot.shape = Extents(model->shape.begin(), model->shape.begin() + 2);
@@ -148,6 +154,7 @@ constexpr Sampler kSamplers[] = {
     {"when", "ee", When},
     {"with", "p", With<true>},
     {"without", "p", With<false>},
+    {"if_dense", "", IfDense},
     {"let", "we", Let},
 
     {"any", "", Nothing},

@@ -80,8 +80,8 @@ void Grow(Builder& builder, int ops) {
 }
 
 std::vector<std::string> ContextNames() {
-  std::vector<std::string> names = {"library_op", "autograd_function", "rule", "hook",
-                                    "data_sized"};
+  std::vector<std::string> names = {"library_op", "autograd_function", "rule", "hook", "data_sized",
+                                    "holes",      "jagged_gradient"};
   for (const OpSpec& spec : OpCatalogue()) {
     if (spec.regions > 0) names.push_back(spec.name);
   }

@@ -60,6 +60,8 @@ bool WriteTo(Builder& builder, Value& target) {
 }
 
 bool WriteInPlace(Builder& builder) {
+  // Choosing the op first gives those that suit few tensors their turn.
+  if (builder.random().Chance(0.25)) return DrawSomeOp(builder, kWrites, 0).has_value();
   Value* target = PickTarget(builder, 0);
   if (!WriteDirectly(builder, target)) return false;
   // Two writes in a row are where one gets lost or reordered.

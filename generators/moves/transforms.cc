@@ -30,6 +30,12 @@ void AddVmapInput(Builder& builder, const Extent& batch, Extents entry, Values& 
   in_dims.insert(in_dims.begin() + place, in_dim);
 }
 
+// PyTorch raises for the tangent of a broadcast tensor, so few programs ask for one.
+Value* AsPrimal(Builder& builder, Value* value) {
+  const bool copies = value != nullptr && value->has_zero_stride && builder.random().Chance(0.95);
+  return copies ? Contiguous(builder, value) : value;
+}
+
 bool EmitWithBody(Builder& builder, Op op, size_t params, size_t results_per_output,
                   size_t other_results, Builder::RegionWriter body) {
   if (!builder.WriteRegion(op, 0, params, body)) return false;
@@ -82,9 +88,11 @@ bool WriteGrad(Builder& builder) {
 }
 
 bool WriteJvp(Builder& builder) {
-  const Values primals = PickOperands(builder, kAnyFloat, 2);
+  Values primals = PickOperands(builder, kAnyFloat, 2);
   Values tangents;
-  for (const Value* primal : primals) {
+  for (Value*& primal : primals) {
+    primal = AsPrimal(builder, primal);
+    if (primal == nullptr) return false;
     tangents.push_back(TensorOfShape(builder, Wish::Of(primal->dtype), primal->shape));
   }
   if (!IfComplete(tangents)) return false;
@@ -95,13 +103,14 @@ bool WriteJvp(Builder& builder) {
 }
 
 bool WriteJacfwd(Builder& builder) {
-  const Value* input = builder.Pick([](const Value& value) {
+  Value* input = builder.Pick([](const Value& value) {
     const Extent elements = Product(value.shape);
     return value.is_plain_float() && elements.min() > 0 && elements.max() <= kLargestJacobianInput;
   });
   if (input == nullptr) {
     input = NewTensor(builder, kAnyFloat, {FreshSize(builder, kLargestJacobianInput, true)});
   }
+  input = AsPrimal(builder, input);
   if (input == nullptr) return false;
   return EmitWithBody(
       builder, MakeOp("jacfwd", {}, {input->ref()}, {{}}), 1, 1, 0,
