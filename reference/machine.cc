@@ -17,6 +17,14 @@ std::vector<int64_t> NodePositions(const Tensor& tensor) {
       .Positions();
 }
 
+// An op may pass a Shared element through. What later ops send back to each copy is summed in the
+// tensor's own dtype, so each needs a node of its own.
+Node* StoredNode(const Element& element) {
+  Node* node = element.node;
+  if (node == nullptr || node->kind != Node::Kind::kShared) return node;
+  return node->tape->RecordCopy(element, Node::Kind::kSum).node;
+}
+
 }  // namespace
 
 LevelSet Mode::LevelsOf(LevelKind kind) const {
@@ -58,7 +66,7 @@ Array Machine::Read(const Tensor& tensor) {
     Element& element = array.elements[i];
     if (!nodes.empty()) element.node = nodes[positions[i]];
     if (element.node == nullptr) {
-      if (has_tangent) element = tape.RecordCopy(element, Node::Kind::kPadding);
+      if (has_tangent) element = tape.RecordCopy(element, Node::Kind::kPadding, element.is_nan());
     } else if (partly_disabled) {
       element = tape.RecordCopy(element, Node::Kind::kBarrier, mode.no_grad_depth);
     }
@@ -87,7 +95,7 @@ Tensor Machine::Allocate(Array array, const Origin& origin, const Layout& layout
   const bool tracked = origin.tracked != 0 && IsFloating(array.dtype);
   if (tracked) *tensor.history = {.tracked = origin.tracked, .step = origin.step};
   for (Element& element : buffer.elements) {
-    if (tracked) tensor.history->nodes.push_back(element.node);
+    if (tracked) tensor.history->nodes.push_back(StoredNode(element));
     element.node = nullptr;
   }
   return tensor;
@@ -185,7 +193,8 @@ absl::Status Machine::Write(const Tensor& destination, const Elements& elements,
   history.step = source.step;
   history.nodes.resize(destination.storage_size());
   const std::vector<int64_t> positions = destination.layout.Positions();
-  for (size_t i = 0; i < positions.size(); ++i) history.nodes[positions[i]] = elements[i].node;
+  for (size_t i = 0; i < positions.size(); ++i)
+    history.nodes[positions[i]] = StoredNode(elements[i]);
   memory.has_written_history = true;
   return absl::OkStatus();
 }

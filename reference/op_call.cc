@@ -28,6 +28,18 @@ bool IsInputSaved(Backward backward, const Tensor& input, bool is_first, bool ot
   return backward <= Backward::kSavesInputs || !IsFloating(input.dtype);
 }
 
+// What does not vary over a batch is computed once, and the cotangents of all entries are summed
+// and rounded there. The loop computes it anew for each entry.
+void AllowForBatchSum(const OpCall& call, Array& result) {
+  const Mode& mode = call.machine().mode;
+  if ((mode.LevelsOf(Mode::LevelKind::kBatch) & ~call.Batched()) == 0) return;
+  for (Element& element : result.elements) {
+    if (element.node == nullptr) continue;
+    const Element slope = Loosened(Exact(1, element.dtype), 1);
+    element = WithWeights(element, {&element, 1}, {&slope, 1});
+  }
+}
+
 absl::Status CheckNoOverlap(const Tensor& destination, const Tensor& operand, bool elementwise) {
   if (&destination.memory() != &operand.memory()) return absl::OkStatus();
   if (destination.buffer == operand.buffer && destination.dtype == operand.dtype) {
@@ -118,7 +130,7 @@ absl::StatusOr<Origin> OpCall::RecordStep(const Array& result) {
   const bool has_tangent =
       (origin_->tracked & machine_.mode.LevelsOf(Mode::LevelKind::kForward)) != 0;
   if (backward_ == Backward::kUndefined) {
-    if (has_tangent) return Invalid("it has no derivative");
+    if (has_tangent || machine_.protect_saved) return Invalid("it has no derivative");
     machine_.steps[origin_->step].differentiable = false;
   }
   // A tangent's formula is differentiated in turn, and may use what the backward formula does not.
@@ -156,6 +168,7 @@ absl::Status OpCall::Return(absl::StatusOr<Array> result) {
         entry_.strides == Strides::kPointwise || entry_.strides == Strides::kAgreed;
     return Write(self(), *std::move(result), elementwise);
   }
+  AllowForBatchSum(*this, *result);
   ASSIGN_OR_RETURN(const Origin origin, RecordStep(*result));
   const auto [layout, trust] = ResultLayout(entry_.strides, result->sizes, tensors_);
   results_.push_back(Value::Of(machine_.Allocate(*std::move(result), origin, layout, trust)));
@@ -196,6 +209,7 @@ absl::Status OpCall::Write(const Tensor& destination, Array result, bool element
     RETURN_IF_ERROR(CheckNoOverlap(destination, *tensors_[i], elementwise));
   }
   ASSIGN_OR_RETURN(result, Convert(std::move(result), destination.dtype));
+  AllowForBatchSum(*this, result);
   ASSIGN_OR_RETURN(const Origin origin, RecordStep(result));
   RETURN_IF_ERROR(machine_.Write(destination, result.elements, origin));
   SaveResult(destination);

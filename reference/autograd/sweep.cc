@@ -17,7 +17,12 @@ Element Tamed(const Element& term) {
   return unbounded;
 }
 
-Element Saved(const Element& x, const SweepRange& range) { return range.record ? x : Detached(x); }
+Element Saved(const Element& x, const SweepRange& range) {
+  if (!range.record) return Detached(x);
+  // The derivative is a second op that uses it, and the gradients of two ops are each rounded.
+  if (x.node != nullptr && x.node->kind == Node::Kind::kShared) x.node->kind = Node::Kind::kSum;
+  return x;
+}
 
 Elements Saved(const Elements& elements, const SweepRange& range) {
   return range.record ? elements : Detached(elements);
@@ -175,7 +180,9 @@ const Element* ForwardSweep::Find(const Element& operand) const {
 
 Element ForwardSweep::Tangent(const Element& output) const {
   const Element* tangent = Find(output);
-  return tangent != nullptr ? *tangent : Constant(0, output.dtype);
+  if (tangent != nullptr) return *tangent;
+  // A NaN that no input reaches, such as the mean of nothing, may have a tangent of 0 / 0.
+  return output.is_nan() ? Unbounded(output.dtype) : Constant(0, output.dtype);
 }
 
 bool ForwardSweep::AnyHasTangent(uint32_t first, uint32_t count) const {
@@ -239,7 +246,7 @@ absl::Status ForwardSweep::Run() {
     if (const Tape::Joint* joint = JointOf(node, range_.level)) {
       if (index == joint->first_node) RETURN_IF_ERROR(PushJoint(*joint));
     } else if (node.kind == Node::Kind::kPadding) {
-      tangent = Exact(0, node.dtype);
+      tangent = node.extra != 0 ? Unbounded(node.dtype) : Exact(0, node.dtype);
     } else if (AnyHasTangent(node.first, node.count) ||
                (node.kind == Node::Kind::kDot && AnyHasTangent(node.extra, node.count))) {
       tangent = Push(node);

@@ -245,22 +245,27 @@ std::vector<int64_t> ExtremeCandidates(ElementSpan elements, Extreme extreme) {
 Element Extremum(ElementSpan elements, Extreme extreme, TieGradient tie_gradient) {
   const std::vector<int64_t> candidates = ExtremeCandidates(elements, extreme);
   const Element& first = elements[candidates.front()];
-  if (candidates.size() == 1 && !first.is_nan()) return first;
+  // A split multiplies the cotangent by a mask, so the losers get zero times it.
+  const bool reaches_losers = tie_gradient == TieGradient::kSplit && TapeOf(elements) != nullptr;
+  if (candidates.size() == 1 && !first.is_nan() && !reaches_losers) return first;
 
   Element result = Detached(first);
   Elements rivals;
   for (const int64_t position : candidates) {
     rivals.push_back(elements[position]);
-    result = Hull(result, rivals.back());
+    if (rivals.size() > 1) result = Hull(result, rivals.back());
   }
   if (TapeOf(elements) == nullptr) return result;
   if (result.is_nan() || result.unbounded()) {
     return WithWeights(result, elements, Elements(elements.size(), Unbounded(result.dtype)));
   }
-  const Element weight = result.exact() && tie_gradient == TieGradient::kSplit
+  const Element weight = rivals.size() == 1 || (result.exact() && reaches_losers)
                              ? Exact(1, result.dtype) / static_cast<double>(rivals.size())
                              : Between(0, 1, result.dtype);
-  return WithWeights(result, rivals, Elements(rivals.size(), weight));
+  if (!reaches_losers) return WithWeights(result, rivals, Elements(rivals.size(), weight));
+  Elements weights(elements.size(), Exact(0, result.dtype));
+  for (const int64_t position : candidates) weights[position] = weight;
+  return WithWeights(result, elements, weights);
 }
 
 Element Maximum(const Element& a, const Element& b) {

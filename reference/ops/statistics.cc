@@ -33,7 +33,9 @@ Elements VarianceGradients(const Elements& x, const Element& g, const Element& d
 
 // g / y, which PyTorch takes as zero where y is zero.
 Element GuardedQuotient(const Element& g, const Element& y) {
-  return y.is(0) ? Exact(0, g.dtype) : g / y;
+  if (!y.is(0)) return g / y;
+  // It divides first and masks afterwards, which a second derivative sees.
+  return y.node == nullptr && g.finite() ? Exact(0, g.dtype) : g * Unbounded(g.dtype);
 }
 
 template <bool kRoot>

@@ -77,6 +77,46 @@ TEST(Gradients, ZeroTimesAnInfiniteDerivativeIsUndecided) {
   EXPECT_EQ(gradient.radii[2], 0);
 }
 
+// The radius of the first element's gradient, under cotangents whose sums bfloat16 must round.
+double RadiusUnderRoundedSums(const std::string& sketch) {
+  Program program = Sketch(sketch);
+  program.calls[0].cotangent = {.reals = {1, 0x1p-9, -1, -0x1p-9}};
+  const ObservedTensor gradient = Evaluate(program)->calls[0].gradients[0].value();
+  return gradient.radii.empty() ? 0 : gradient.radii[0];
+}
+
+TEST(Gradients, FanInRoundsAtEveryIntermediateTensor) {
+  EXPECT_GE(RadiusUnderRoundedSums(R"(
+      x: bfloat16[] grad = 1
+      c: bool[4] = 1
+      y = where(c, x, 0)
+      return y, y)"),
+            0x1p-9);
+  EXPECT_GE(RadiusUnderRoundedSums(R"(
+      x: float32[] grad = 1
+      b: float32[2]
+      y = vmap([b], [0], [0]) (a) { h = to(x, bfloat16); return h }
+      return y)"),
+            0x1p-9);
+}
+
+TEST(Gradients, MaskedInfinitiesAreUndecided) {
+  EXPECT_EQ(GradientOf("z = sub(x, 3)\nm = amax(z)\ny = sqrt(m)")->radii[0], INFINITY);
+  EXPECT_EQ(
+      GradientOf("z = mul(x, 0)\ny = jacfwd(z) (a) { n = vector_norm(a); return n }")->radii[0],
+      INFINITY);
+}
+
+TEST(Gradients, CoverFormulasOnUnpromotedOperands) {
+  const ObservedTensor gradient = GradientOf(Sketch(R"(
+      y: float32[] grad = -0.46480095386505127
+      x: float16[] = 0.264892578125
+      a = atan2(y, x)
+      return a)"))
+                                      .value();
+  EXPECT_NEAR(gradient.reals[0], 0.925452411, gradient.radii[0]);  // PyTorch squares x in float16.
+}
+
 TEST(Gradients, EachElementOfAnOverlappingLeafHasItsOwn) {
   Program program =
       Sketch("x: float32[3] grad = 2\nv = slice(x, 0, 1, 3)\ny = mul(v, v)\nreturn y");
