@@ -161,6 +161,8 @@ absl::StatusOr<std::string> WorkerScript(const Program& program, const Pipeline&
     Strings patterns;
     for (const Call& call : program.calls) patterns.push_back(CotangentList(call));
     code.Open("def run_backward(call, outputs)");
+    // An output that is an input requires a gradient even while gradients are disabled.
+    if (program.options.no_grad) code.Line("return");
     PrintBackward(pipeline, python::List(patterns) + "[call]", code);
   }
   script.blocks.push_back(code.text());

@@ -234,6 +234,7 @@ TEST(TorchTargetTest, SettingsDoNotReachTheNextProgram) {
   Target& target = SharedTorchTarget("aot_eager");
   Program program = ProgramFrom(kPlain);
   program.options.no_grad = true;
+  program.body.outputs.emplace_back("x");
   EXPECT_EQ(Judge(target, program), "agree");
   EXPECT_EQ(Judge(target, ProgramFrom(kPlain)), "agree");
 }
