@@ -18,8 +18,16 @@ Moments MomentsOver(Expr x, const Dims& dims) {
   return {mean, Mean(SquaredDeviations(x, mean), dims, true)};
 }
 
+Expr InverseDeviation(const OpArgs& args, Expr variance) {
+  return 1 / Sqrt(variance + args.Real("eps"));
+}
+
+// The second term is 0. It carries the mean's derivative, so that cotangents are summed before they
+// are scaled, as in PyTorch: a sum of rounded products would lose more.
 Expr Standardize(const OpArgs& args, Expr x, const Moments& moments) {
-  return (x - moments.mean) * (1 / Sqrt(moments.variance + args.Real("eps")));
+  const Expr scale = InverseDeviation(args, moments.variance);
+  const Expr centre = StopGradient(moments.mean);
+  return (x - centre) * scale - (moments.mean - centre) * scale;
 }
 
 // `shape` is how the weight and the bias line up with `y`.
@@ -84,8 +92,8 @@ Results BatchNorm(const OpArgs& args) {
     const auto running = [&](const char* name) {
       return StopGradient(args.As(name, x.dtype())).Reshape(channels);
     };
-    return ScaleAndShift(
-        args, Standardize(args, x, {running("running_mean"), running("running_var")}), channels);
+    const Expr scale = InverseDeviation(args, running("running_var"));
+    return ScaleAndShift(args, (x - running("running_mean")) * scale, channels);
   }
   Dims dims = AllDims(x.rank());
   std::erase(dims, 1);

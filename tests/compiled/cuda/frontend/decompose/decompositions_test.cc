@@ -215,6 +215,11 @@ TEST(Decompositions, AVarianceIsFlatAtTheMean) {
   EXPECT_EQ(GradientOf("x: float32[4] grad = 0, -3, 1, 2\ny = var(x)\nreturn y")[0], 0);
 }
 
+TEST(Decompositions, ANormPassesOnAlmostNothingOfAUniformCotangent) {
+  EXPECT_THAT(GradientOf("x: float32[1024] grad = -3, 3\ny = layer_norm(x, [1024])\nreturn y"),
+              ::testing::Each(::testing::DoubleNear(0, 1e-7)));
+}
+
 TEST(Decompositions, AVarianceHasTheRightSecondDerivative) {
   // The first gradient is x - mean, whose first element has the gradient (2, -1, -1) / 3.
   const Values second = GradientOf(R"(x: float64[3] grad = 1, 2, 6
