@@ -126,7 +126,8 @@ class Column {
 
   absl::StatusOr<StoredFinding> FindingOf(const Case& test, const Failing& failing,
                                           int64_t position, Attempt attempt) {
-    StoredFinding stored = Describe(subject_, failing, test.name, position);
+    StoredFinding stored = {Describe(subject_, failing, test.name, position)};
+    if (recorder_.folder() != nullptr) stored = ForStoring(stored.finding, subject_, failing);
     ASSIGN_OR_RETURN(const StoredFinding* entry, known_.Match(failing, attempt));
     if (entry != nullptr) {
       Finding& finding = stored.finding;

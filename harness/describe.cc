@@ -126,8 +126,8 @@ std::optional<Program> InFloat64(const Program& program) {
 
 }  // namespace
 
-StoredFinding Describe(const Subject& subject, const Failing& failing, const std::string& origin,
-                       int64_t index) {
+Finding Describe(const Subject& subject, const Failing& failing, const std::string& origin,
+                 int64_t index) {
   const Diagnosis& diagnosis = failing.diagnosis;
   const Program& program = failing.trial.program;
   Finding finding{.signature = SignatureOf(program, diagnosis.symptom),
@@ -142,7 +142,11 @@ StoredFinding Describe(const Subject& subject, const Failing& failing, const std
                   .trace = diagnosis.trace,
                   .listing = Printable(Listing(program))};
   finding.group = finding.id = FindingId(finding.signature);
-  return {std::move(finding), program, ReproducerOf(subject, failing)};
+  return finding;
+}
+
+StoredFinding ForStoring(Finding finding, const Subject& subject, const Failing& failing) {
+  return {std::move(finding), failing.trial.program, ReproducerOf(subject, failing)};
 }
 
 void AddFloat64Baseline(Subject& subject, Baseline& baseline, int job, StoredFinding& stored) {

@@ -9,9 +9,12 @@
 
 namespace lockstep {
 
-// A new finding without hits: its signature, results and reproducer. Runs nothing.
-StoredFinding Describe(const Subject& subject, const Failing& failing, const std::string& origin,
-                       int64_t index);
+// A new finding without hits: its signature and results. Runs nothing.
+Finding Describe(const Subject& subject, const Failing& failing, const std::string& origin,
+                 int64_t index);
+
+// The finding with its program and reproducer, which holds all the data and so may be large.
+StoredFinding ForStoring(Finding finding, const Subject& subject, const Failing& failing);
 
 // Adds to the finding's results what the target makes of the program with every float in float64,
 // which tells a rounding problem from a wrong computation.

@@ -33,7 +33,7 @@ absl::Status Investigator::Investigate(Failing hit, int64_t index, int job) {
                    subject_.Diagnose(hit.trial, {job, /*clean_state=*/true}, options_.strict));
   if (!alone) {
     // It cannot be shrunk, so its ops say little, and its symptom alone names it.
-    StoredFinding flaky = Describe(subject_, hit, Origin(index), index);
+    StoredFinding flaky = ForStoring(Describe(subject_, hit, Origin(index), index), subject_, hit);
     flaky.finding.status = FindingStatus::kFlaky;
     flaky.finding.group = flaky.finding.id = "flaky-" + FindingId({hit.diagnosis.symptom});
     return recorder_.AddHit(flaky, ops);
@@ -108,7 +108,8 @@ absl::StatusOr<Failing> Investigator::Shrunk(const Failing& confirmed, int job) 
 
 absl::Status Investigator::Record(const Failing& shrunk, const std::set<std::string>& ops,
                                   int64_t index, int job) {
-  StoredFinding stored = Describe(subject_, shrunk, Origin(index), index);
+  StoredFinding stored =
+      ForStoring(Describe(subject_, shrunk, Origin(index), index), subject_, shrunk);
   Finding& finding = stored.finding;
   if (recorder_.Find(finding.id) != nullptr) return recorder_.AddHit(stored, ops);
   const absl::StatusOr<const StoredFinding*> entry = known_.Match(finding.signature, job);

@@ -31,7 +31,7 @@ absl::StatusOr<Failing> Start(Subject& subject, Baseline& baseline, const Case& 
           : "";
   absl::StatusOr<Trial> trial = baseline.Prepare(test.program);
   if (IsPastTheElementLimit(trial.status())) {
-    Remark("The program is too large to run, so its sizes go down first.");
+    Remark("The program is too large to run, so a smaller one that diverges is sought first.");
     ASSIGN_OR_RETURN(const std::optional<Program> smaller,
                      ReduceToRunnable(subject, baseline, test.program, should_stop));
     if (!smaller) {
@@ -96,7 +96,7 @@ Result Shrink(const Options& options) {
   ASSIGN_OR_RETURN(const Reduced reduced, Reduce(subject, baseline, first, reduce));
   RETURN_IF_ERROR(WriteProgram(reduced.failing.trial.program, options.out));
 
-  const Finding finding = Describe(subject, reduced.failing, test.name, 0).finding;
+  const Finding finding = Describe(subject, reduced.failing, test.name, 0);
   Print(absl::StrCat(FindingDetails(finding), "\nShrunk from ",
                      Plural(CountOps(test.program), "op"), " to ", finding.op_count, " in ",
                      Plural(reduced.attempts, "attempt"), " (", Duration(NowSeconds() - start), ")",
