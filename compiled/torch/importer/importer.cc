@@ -110,6 +110,8 @@ std::string Stem(const std::string& path) {
 
 }  // namespace
 
+std::string CatalogueJson() { return DescribeCatalogue().dump(); }
+
 Importer::Importer() = default;
 Importer::~Importer() = default;
 

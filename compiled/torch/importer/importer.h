@@ -25,6 +25,9 @@ struct ImportedProgram {
   std::vector<std::string> notes;  // For the user, one line each: opaque ops, what was left out.
 };
 
+// The op specs, as catalogue.py reads them.
+std::string CatalogueJson();
+
 class ChildProcess;
 
 // Keeps one Python process for files that name the same interpreter, since PyTorch is slow to load.

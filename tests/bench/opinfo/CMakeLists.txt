@@ -1,0 +1,3 @@
+add_executable(opinfo_bench EXCLUDE_FROM_ALL opinfo_bench.cc)
+target_link_libraries(opinfo_bench PRIVATE lockstep_opinfo)
+set_target_properties(opinfo_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,0 +1,4 @@
+lockstep_library(lockstep_oracle_quality EXCLUDE _bench DEPS lockstep_generators lockstep_oracles)
+add_executable(oracle_bench EXCLUDE_FROM_ALL oracle_bench.cc)
+target_link_libraries(oracle_bench PRIVATE lockstep_oracle_quality)
+set_target_properties(oracle_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

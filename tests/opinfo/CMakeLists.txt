@@ -1,0 +1,1 @@
+lockstep_test(opinfo_test DEPS lockstep_opinfo)

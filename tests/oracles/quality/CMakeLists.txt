@@ -1,0 +1,1 @@
+lockstep_test(oracle_quality_test DEPS lockstep_oracle_quality)

@@ -1,0 +1,1 @@
+lockstep_test(finite_differences_test DEPS lockstep_generators)
