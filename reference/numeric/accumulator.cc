@@ -4,6 +4,15 @@
 
 namespace lockstep::reference {
 
+namespace {
+
+// The dot product instructions for bfloat16 read a subnormal as zero.
+bool MayBeFlushed(const Element& x) {
+  return x.dtype == DType::kBFloat16 && x.magnitude() < FormatOf(x.dtype).underflow;
+}
+
+}  // namespace
+
 void Accumulator::Include(double value, double radius) {
   ++count_;
   sum_ += value;
@@ -31,6 +40,8 @@ void Accumulator::AddProduct(const Element& a, const Element& b) {
   double radius = 0;
   if (!std::isfinite(product)) {
     radius = kInfinity;
+  } else if (MayBeFlushed(a) || MayBeFlushed(b)) {
+    radius = a.magnitude() * b.magnitude() + std::abs(product);
   } else if (a.exact() && b.exact()) {
     lowest_bit_ = std::min(lowest_bit_, LowestBit(a.value) + LowestBit(b.value));
   } else {

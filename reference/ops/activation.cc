@@ -119,8 +119,11 @@ absl::Status LogSigmoid(OpCall& call) {
     const Element y = Minimum(value, Exact(0, x.dtype)) - Log1p(Exp(-Abs(value)));
     // The CPU kernel saves exp(-|x|) in the tensor's dtype.
     const Partial partial = [](const Element& g, const Site& at) {
-      const Element slope = Cast(Cast(Sigmoid(-at.a), at.b.dtype), g.dtype);
-      return g * Loosened(slope, 4);
+      Element slope = Loosened(Cast(Cast(Sigmoid(-Detached(at.a)), at.b.dtype), g.dtype), 4);
+      // The second derivative is taken from 1 - sigmoid(x), in the tensor's dtype.
+      if (at.a.node != nullptr)
+        slope.node = Cast(1 - Sigmoid(Cast(at.a, at.b.dtype)), g.dtype).node;
+      return g * slope;
     };
     return WithFormula(y, partial, {x}, {Exact(0, dtype)});
   });

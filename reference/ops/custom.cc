@@ -2,6 +2,7 @@
 #include <bit>
 #include <utility>
 
+#include "program/op_spec.h"
 #include "program/traverse.h"
 #include "reference/interpreter.h"
 #include "reference/numeric/arithmetic.h"
@@ -87,6 +88,17 @@ absl::Status CheckMutated(Machine& machine, const Tensor& tensor, const Tensors&
   return machine.Write(tensor, Load(tensor), source);
 }
 
+// Composite ops, such as attention, may return a view of a tensor that they made.
+bool MayBeView(const Region& body, const std::string& name) {
+  constexpr absl::string_view kPlainCategories[] = {"unary", "binary", "ternary", "convert",
+                                                    "factory"};
+  return std::none_of(body.ops.begin(), body.ops.end(), [&](const Op& op) {
+    const OpSpec& spec = SpecOf(op);
+    return op.results == std::vector{name} && spec.aliasing == Aliasing::kFresh &&
+           std::count(std::begin(kPlainCategories), std::end(kPlainCategories), spec.category) > 0;
+  });
+}
+
 absl::StatusOr<Tensors> RunBody(Interpreter& interpreter, const CustomOp& op,
                                 const Tensors& inputs) {
   Machine& machine = interpreter.machine();
@@ -102,12 +114,12 @@ absl::StatusOr<Tensors> RunBody(Interpreter& interpreter, const CustomOp& op,
   const int first_memory = machine.next_id();
   ASSIGN_OR_RETURN(Tensors outputs, interpreter.RunRegion(op.body, params));
   RETURN_IF_ERROR(CheckFresh(outputs, first_memory));
-  for (Tensor& output : outputs) {
-    const Tensor made = output;
-    output = machine.Allocate(machine.Read(made));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor made = outputs[i];
+    Tensor& output = outputs[i] = machine.Allocate(machine.Read(made));
     output.may_be_expanded = made.may_overlap_itself();
     // A view that the body made has no history for a later write to extend.
-    if (made.valid_at_version) output.valid_at_version = 0;
+    if (MayBeView(op.body, op.body.outputs[i])) output.valid_at_version = 0;
   }
   return outputs;
 }

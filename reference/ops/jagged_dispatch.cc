@@ -118,6 +118,9 @@ absl::StatusOr<Value> ByRow(OpCall& call, Values args, const char* join) {
   ASSIGN_OR_RETURN(Value joined,
                    call.interpreter().InvokeOne(join, {Value::List(std::move(results))}));
   joined.tensor.trust = LayoutTrust::kUnknown;
+  // PyTorch has one op here, which may save the joined result.
+  if (call.machine().Tracked(joined.tensor) != 0)
+    call.machine().Save(joined.tensor.history->step, joined.tensor);
   return joined;
 }
 
@@ -158,8 +161,7 @@ absl::Status Softmax(OpCall& call) {
   if (dim == 0 || First(call).rows->has_holes)
     return Invalid("it cannot run across the rows, or along rows with holes");
   ASSIGN_OR_RETURN(const Value values, ByRow(call, args, "cat"));
-  if (call.machine().Tracked(values.tensor) != 0)
-    call.machine().Save(values.tensor.history->step, values.tensor);
+
   return ReturnJagged(call, Values{values}, First(call));
 }
 

@@ -96,6 +96,12 @@ TEST(Bounds, ANarrowingCastKeepsTheValue) {
   EXPECT_EQ(Less(Exact(1, DType::kFloat16), narrowed), Truth::kUnsure);
 }
 
+TEST(Bounds, ASubnormalFactorOfABfloat16DotMayCountAsZero) {
+  const Elements tiny = {Exact(0x1p-130, DType::kBFloat16)};
+  const Elements huge = {Exact(0x1p127, DType::kBFloat16)};
+  EXPECT_TRUE(Covers(Dot(tiny, huge, DType::kBFloat16), 0));
+}
+
 TEST(Bounds, OverflowAndUnsureSignsAreUndecided) {
   const Element large = Exact(60000, DType::kFloat16);
   EXPECT_TRUE((large + large).unbounded());
