@@ -160,6 +160,9 @@ Call PlantInGuarded(const PlantedFault& fault, Call call) {
     binding.strides.clear();
     binding.offset = 0;
   }
+  for (Storage& storage : call.storages) {
+    if (fault.Is(faults::kGuardIgnoresLayout)) storage.size = 0;
+  }
   return call;
 }
 

@@ -123,10 +123,8 @@ View InputView(const OpArgs& args) { return ViewOf(args.memory(), args.values().
 Values ApplyOp(Memory& memory, const std::string& op, Values arguments) {
   Trace& trace = memory.trace();
   const OpSpec* spec = FindOpSpec(PlantInOp(trace, op, arguments));
-  if (spec == nullptr) {
-    trace.Reject(Invalid("unknown op ", op));
-    return {};
-  }
+  if (spec == nullptr) trace.Reject(Invalid("unknown op ", op));
+  if (!trace.ok()) return {};
   for (size_t i = arguments.size(); i < spec->params.size(); ++i) {
     arguments.push_back(FromLiteral(spec->params[i].default_value.value_or(Arg::None())));
   }

@@ -156,6 +156,15 @@ TEST(InvalidPrograms, FailWithTheOpAndTheCause) {
   EXPECT_THAT(seen.calls[0].failure->message, HasSubstr("select: an index is out of range"));
 }
 
+TEST(InvalidPrograms, AJaggedOperandInTheWrongPlaceIsRefused) {
+  const Observation seen =
+      RunAt(testing::Sketch("x: float32[2, 2]\no = tensor([0, 2])\n"
+                            "j = nested_tensor_from_jagged(x, o); y = linear(x, j); return y"),
+            "guard");
+  ASSERT_TRUE(seen.calls.at(0).failure);
+  EXPECT_THAT(seen.calls[0].failure->message, HasSubstr("expected a jagged tensor"));
+}
+
 void Garble(Arg& arg, Random& random) {
   if (arg.kind == Arg::Kind::kInt && random.Between(0, 3) == 0) arg.integer = random.Between(-4, 5);
   if (arg.is_list() && !arg.items.empty() && random.Between(0, 9) == 0) arg.items.pop_back();
