@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "program/convert.h"
+#include "program/data.h"
 #include "program/files.h"
 #include "program/proto/program.pb.h"
 #include "program/proto_text.h"
@@ -31,6 +32,18 @@ absl::StatusOr<Program> Parse(const std::string& text, const std::string& origin
   if (program.ok()) return program;
   const absl::string_view cause = program.status().message();
   return Invalid(origin, absl::ascii_isdigit(cause.front()) ? ":" : ": ", cause);
+}
+
+// As text, a large storage would take the file past kMaxFileBytes.
+Program WithLongLiteralsAsBytes(Program program) {
+  constexpr size_t kMostLiterals = 1 << 14;
+  for (Call& call : program.calls) {
+    for (Storage& storage : call.storages) {
+      if (storage.data.reals.size() + storage.data.ints.size() <= kMostLiterals) continue;
+      storage.data = {.bytes = std::make_shared<std::string>(InitialBytes(storage))};
+    }
+  }
+  return program;
 }
 
 // Returns the contents of the data file.
@@ -63,7 +76,7 @@ absl::StatusOr<Program> ReadProgram(const std::string& path) {
 std::string ProgramText(const Program& program) { return ProtoText(MessageOf(program)); }
 
 absl::Status WriteProgram(const Program& program, const std::string& path) {
-  proto::Program message = MessageOf(program);
+  proto::Program message = MessageOf(WithLongLiteralsAsBytes(program));
   if (const std::string bytes = MoveBytesToFile(message); !bytes.empty()) {
     RETURN_IF_ERROR(WriteFileAtomically(DataFileOf(path), bytes));
   }

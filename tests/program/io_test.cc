@@ -81,6 +81,16 @@ TEST(ProgramIo, BytesGoBesideTheProgram) {
   EXPECT_THAT(ReadProgram(path), FailsWith("outside"));
 }
 
+TEST(ProgramIo, LongLiteralsGoBesideTheProgramToo) {
+  Program program = Sketch("x: float32[50000]; return x");
+  Storage& storage = program.calls[0].storages[0];
+  storage.data = {.reals = InitialElements(storage).reals};
+  const std::string path = ::testing::TempDir() + "with_literals.txtpb";
+  ASSERT_OK(WriteProgram(program, path));
+  EXPECT_LT(ReadFile(path)->size(), 300);
+  EXPECT_EQ(InitialElements(ReadProgram(path)->calls[0].storages[0]).reals, storage.data.reals);
+}
+
 TEST(ProgramIo, ReadsFilesAsPeopleSaveThem) {
   const Program expected = *ParseProgram(kText);
   for (const std::string& text :
