@@ -13,12 +13,13 @@
 #include "program/dtype.h"
 #include "program/status.h"
 
-// What the CUDA pipeline needs from a GPU. Errors from this folder have one of four codes:
+// What the CUDA pipeline needs from a GPU. Errors from this folder have one of five codes:
 //
 //   kInternal     Generated code or a cuBLAS call misbehaved. The device still works.
 //   kDataLoss     The same, but the GPU context is lost: only a new process can use the GPU again.
 //   kUnavailable  The machine lacks something (a library, a GPU, memory), or `sim` does not model
 //                 an instruction. This says nothing about the program.
+//   kUnimplemented  A launch is too long for `sim`, which cannot tell that from an endless one.
 //   kInvalidArgument  An unknown device name.
 namespace lockstep::cuda {
 

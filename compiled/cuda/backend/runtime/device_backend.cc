@@ -39,8 +39,8 @@ using Call = std::variant<KernelCall, GemmCall>;
 absl::StatusOr<std::vector<Call>> EmitCalls(const Schedule& schedule, const PlantedFault& fault) {
   for (const Node& node : schedule.graph.nodes) {
     if (node.type.elements() > kMostElements) {
-      return Unavailable("the cuda target holds at most ", kMostElements,
-                         " elements in a tensor, and this program needs a ", ToString(node.type));
+      return absl::UnimplementedError(
+          absl::StrCat("the cuda target holds at most ", kMostElements, " elements in a tensor"));
     }
   }
   std::vector<Call> calls;

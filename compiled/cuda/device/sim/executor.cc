@@ -186,6 +186,8 @@ absl::Status Executor::PassBarrier(std::vector<WarpRunner>& warps) {
 absl::Status Executor::StatusOf(WarpRunner& runner) const {
   const Warp& warp = runner.warp();
   if (warp.failed_lane < 0) return absl::OkStatus();
+  // A right kernel on a large tensor gets here too, so it is not blamed.
+  if (steps_ < 0) return absl::UnimplementedError("sim: " + std::string(warp.failure));
   const Instruction& instruction = runner.InstructionOf(warp.failed_lane);
   return Internal(warp.failure, " (kernel ", kernel_->name, ", block ", Show(position_.block),
                   ", thread ", Show(PositionOf(warp.index, warp.failed_lane).thread), ", ",

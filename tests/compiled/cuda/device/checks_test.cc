@@ -59,7 +59,9 @@ TEST(SimChecksTest, FaultsAreReportedAndLeaveTheDeviceUsable) {
     const absl::Status status =
         Launch(*device, *module, absl::StrCat("k", n), 2, 64, {Arg(in), Arg(out)});
     EXPECT_THAT(status, FailsWith(kFaults[n].error)) << kFaults[n].body;
-    EXPECT_EQ(status.code(), absl::StatusCode::kInternal);
+    const bool blames_kernel = std::string(kFaults[n].error) != "step limit";
+    EXPECT_EQ(status.code(),
+              blames_kernel ? absl::StatusCode::kInternal : absl::StatusCode::kUnimplemented);
     EXPECT_OK(Launch(*device, *module, "fine", 1, 128, {Arg(out)}));
   }
 }
