@@ -217,8 +217,10 @@ DType FreshDType(Builder& builder, const Wish& wish) {
   if (wish.Allows(plan.dtype) && !builder.random().Chance(plan.other_dtype)) return plan.dtype;
   std::vector<double> weights;
   for (size_t i = 0; i < kStorageDTypes.size(); ++i) {
-    // The root evens the weights out, and the floor serves an op that no listed dtype suits.
-    const double weight = std::sqrt(builder.profile().dtypes[i]) + 1e-9;
+    // The root evens the weights out. The floor serves masks, indices and ops of one dtype, which
+    // never need a half.
+    const double floor = IsHalf(kStorageDTypes[i]) ? 0 : 1e-9;
+    const double weight = std::sqrt(builder.profile().dtypes[i]) + floor;
     weights.push_back(wish.Allows(kStorageDTypes[i]) ? weight : 0);
   }
   const int chosen = PickWeighted(builder.random(), weights);

@@ -131,6 +131,9 @@ struct Vocabulary {
   Names ops, categories, moves, dtypes;
 };
 
+// It has regions or calls a custom op, which only a move can write.
+bool IsSpecialForm(const OpSpec& spec) { return spec.regions > 0 || spec.category == "custom"; }
+
 // A category's weight is shared among its ops that write and, again, among those that do not.
 absl::StatusOr<std::vector<double>> OpWeights(const proto::Profile& message,
                                               const Vocabulary& names) {
@@ -138,13 +141,18 @@ absl::StatusOr<std::vector<double>> OpWeights(const proto::Profile& message,
   std::vector<double> weights;
   std::vector<double> of_category;
   weights.reserve(ops.size());
-  for (const gen::DrawableOp& op : ops) weights.push_back(op.spec->weight);
+  for (const gen::DrawableOp& op : ops)
+    weights.push_back(IsSpecialForm(*op.spec) ? 0 : op.spec->weight);
   RETURN_IF_ERROR(Assign(message.ops(), names.ops, "op", weights));
   RETURN_IF_ERROR(Assign(message.categories(), names.categories, "category", of_category));
 
   const auto group = [&](size_t i) { return 2 * ops[i].category + ops[i].spec->mutates_first_arg; };
   std::vector<double> totals(2 * ops.size());
   for (size_t i = 0; i < ops.size(); ++i) {
+    if (IsSpecialForm(*ops[i].spec) && weights[i] + of_category[i] > 0) {
+      return Invalid("'", names.ops[i], "' and its category '", names.categories[i],
+                     "' take no weight; give it to one of the `moves`");
+    }
     if (!ops[i].implemented) weights[i] = 0;
     totals[group(i)] += weights[i];
   }

@@ -12,9 +12,9 @@ namespace {
 
 // In random order. A 0-d tensor takes dimension 0, and a jagged one is not cut across its rows.
 std::vector<int64_t> ShuffledDims(OpDraw& draw) {
-  const bool skips_rows = draw.primary().is_jagged();
-  std::vector<int64_t> dims(std::max(draw.rank(), 1) - skips_rows);
-  std::iota(dims.begin(), dims.end(), skips_rows);
+  const int64_t first = draw.primary().is_jagged() ? 1 : 0;
+  std::vector<int64_t> dims(std::max(draw.rank(), 1) - first);
+  std::iota(dims.begin(), dims.end(), first);
   draw.random().Shuffle(dims);
   return dims;
 }

@@ -1,5 +1,6 @@
 #include "generators/draw/op_draw.h"
 #include "generators/inputs.h"
+#include "generators/jagged_inputs.h"
 #include "generators/moves/moves.h"
 #include "tests/support/status_matchers.h"
 
@@ -77,6 +78,19 @@ TEST(DrawOp, EveryOpThatIsNoSpecialFormHasAWeight) {
         op.spec->regions > 0 || op.spec->category == "custom" || op.spec->weight == 0;
     if (op.implemented && !special) EXPECT_GT(profile.weights.ops[op.index], 0) << op.spec->name;
   }
+}
+
+TEST(DrawOp, AJaggedValueIsReducedAlongEveryDimensionButItsRows) {
+  ASSERT_OK_AND_ASSIGN(const Profile profile, LoadProfile("dense"));
+  std::set<int64_t> dims;
+  for (int seed = 0; seed < 40; ++seed) {
+    Random random(seed);
+    Builder builder(profile, DrawPlan(profile, random), random);
+    Value* jagged = NewJaggedInput(builder, {}, {Extent(2), Extent(3)});
+    if (!DrawOp(builder, DrawableOpNamed("softmax"), {.primary = jagged})) continue;
+    dims.insert((builder.ops_in_scope().back().args[1].integer + 4) % 4);
+  }
+  EXPECT_THAT(dims, ::testing::ElementsAre(1, 2, 3));
 }
 
 TEST(Builder, TakesBackAFailedTry) {

@@ -10,6 +10,7 @@
 #include "program/io.h"
 #include "program/traverse.h"
 #include "reference/evaluate.h"
+#include "reference/session.h"
 #include "tests/generators/samples.h"
 #include "tests/support/status_matchers.h"
 
@@ -113,6 +114,36 @@ TEST(Generator, AFamilysProfileHasItInNearlyEveryProgram) {
     }
     EXPECT_GE(count, 95) << FamilyName(family);
   }
+}
+
+// What the body's first `cond` decides in a call; nothing if it has none.
+std::optional<bool> FirstPredicate(const Program& program, const Call& call) {
+  Session session(program.options.no_grad);
+  for (const CustomOp& custom : program.custom_ops) session.DefineCustomOp(custom);
+  for (const Storage& storage : call.storages) EXPECT_OK(session.AddStorage(storage));
+  for (size_t i = 0; i < call.bindings.size(); ++i)
+    EXPECT_OK(session.Bind(program.inputs[i], call.bindings[i]));
+  for (const Op& op : program.body.ops) {
+    if (op.name == "cond") {
+      const ValueInfo predicate = session.Inspect(op.args[0].text);
+      return predicate.high > 0 || predicate.scalar.integer != 0;
+    }
+    EXPECT_OK(session.Apply(op));
+  }
+  return std::nullopt;
+}
+
+TEST(Generator, MostProgramsWithSeveralCallsTakeBothBranches) {
+  int candidates = 0;
+  int both = 0;
+  for (const auto& [program, expected] : Sample("control_flow", 200)) {
+    std::set<std::optional<bool>> taken;
+    for (const Call& call : program.calls) taken.insert(FirstPredicate(program, call));
+    candidates += program.calls.size() > 1 && taken.begin()->has_value();
+    both += taken.size() == 2;
+  }
+  EXPECT_GE(candidates, 20);
+  EXPECT_GE(both, 0.6 * candidates);
 }
 
 TEST(Generator, TheExactProfileRoundsNothing) {

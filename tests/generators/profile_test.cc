@@ -57,6 +57,8 @@ TEST(Profile, MistakesAreNamed) {
       {"switches { of: 'os.system' weight: 1 }", "is not allowed"},
       {"chances { vmap: 1.5 }", "vmap must be from 0 to 1"},
       {"chances { vmap: nan }", "vmap must be from 0 to 1"},
+      {"ops { of: 'jacfwd' weight: 1 }", "give it to one of the `moves`"},
+      {"categories { of: 'custom' weight: 1 }", "give it to one of the `moves`"},
       {"min_ops: 50", "min_ops must be from 1 to"},
       {"max_calls: 9", "max_calls must be from 1 to 4"},
       {"sizes: [0]", "a size must be from 1"},
