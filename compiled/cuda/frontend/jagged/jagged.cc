@@ -85,20 +85,33 @@ Values Pointwise(A a) {
   return WithRows(ApplyOp(a.memory(), a.spec().name, std::move(arguments)), like.rows);
 }
 
-// What a reduction may be padded with.
-Expr Neutral(const std::string& op, Expr like) {
-  if (op != "amax" && op != "amin") return like.Constant(0);
-  const Combiner combiner = op == "amax" ? Combiner::kMax : Combiner::kMin;
-  return like.With(
-      like.trace().SplatBits({like.dtype(), {}}, prim::CombinerIdentity(combiner, like.dtype())));
+// An infinity ties with the padding, which must not take a share of the gradient.
+Expr ExtremeOfEachRow(Combiner combiner, const Rows& rows, Expr values, int64_t width,
+                      const Dims& dims, bool keep_dims) {
+  const DType dtype = values.dtype();
+  const Expr neutral =
+      values.With(values.trace().SplatBits({dtype, {}}, prim::CombinerIdentity(combiner, dtype)));
+  const Expr padded = rows.Padded(values, width, neutral);
+  const Expr extreme = padded.Reduce(combiner, dims, keep_dims);
+  if (!IsFloating(dtype)) return extreme;
+  const Expr is_held = rows.Padded(values.Filled(1), width, values.Constant(0)) == 1;
+  const Expr attains = is_held & (padded == padded.Reduce(combiner, dims, /*keep_dims=*/true));
+  const Expr count = attains.To(dtype).Widened();
+  const Expr share = count / count.Sum(dims, /*keep_dims=*/true);
+  return WithDerivativeOf(extreme, (padded.Widened() * share).Sum(dims, keep_dims).To(dtype));
 }
 
 Values ReduceEachRow(A a, const Jagged& x, const Dims& dims) {
   Memory& memory = a.memory();
+  const std::string& op = a.spec().name;
   const Expr values = memory.Read(x.values);
   const int64_t width = std::max<int64_t>(1, x.rows->longest());
-  const Expr padded = x.rows->Padded(values, width, Neutral(a.spec().name, values));
-  if (a.spec().name != "mean") return Dense(a, memory.Fresh(padded), IntList(dims));
+  if (op == "amax" || op == "amin") {
+    return One(memory.Fresh(ExtremeOfEachRow(op == "amax" ? Combiner::kMax : Combiner::kMin,
+                                             *x.rows, values, width, dims, a.Bool("keepdim"))));
+  }
+  const Expr padded = x.rows->Padded(values, width, values.Constant(0));
+  if (op == "sum") return Dense(a, memory.Fresh(padded), IntList(dims));
   const DType dtype = a.TypeOr("dtype", values.dtype());
   const Expr sum = padded.To(dtype).Widened().Sum(dims, a.Bool("keepdim"));
   Shape column(std::max(sum.rank(), 1), 1);

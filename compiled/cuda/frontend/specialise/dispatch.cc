@@ -8,6 +8,7 @@
 #include "compiled/cuda/frontend/functionalise/strides.h"
 #include "compiled/cuda/frontend/jagged/jagged.h"
 #include "compiled/cuda/frontend/planted/plant.h"
+#include "compiled/cuda/frontend/specialise/batchedness.h"
 #include "program/op_spec.h"
 
 namespace lockstep::cuda {
@@ -34,11 +35,10 @@ Value FromLiteral(const Arg& arg) {
   return Value(std::move(items));
 }
 
-void CollectTensors(const Values& values, std::vector<const View*>& tensors) {
-  for (const Value& value : values) {
-    if (value.tensor) tensors.push_back(&*value.tensor);
-    CollectTensors(value.items, tensors);
-  }
+bool HasJagged(const Values& values) {
+  return std::any_of(values.begin(), values.end(), [](const Value& value) {
+    return value.tensor ? value.tensor->rows != nullptr : HasJagged(value.items);
+  });
 }
 
 Layout EagerLayout(const OpArgs& args, ResultLayout kind, const Shape& sizes) {
@@ -93,11 +93,9 @@ Values ApplyInPlace(const OpArgs& args) {
   return {};
 }
 
-Values Route(const OpArgs& args, const std::vector<const View*>& tensors) {
+Values Route(const OpArgs& args) {
   const OpSpec& spec = args.spec();
-  const bool jagged = std::any_of(tensors.begin(), tensors.end(),
-                                  [](const View* tensor) { return tensor->rows != nullptr; });
-  if (jagged && spec.category != "jagged") return ApplyToJagged(args);
+  if (HasJagged(args.values()) && spec.category != "jagged") return ApplyToJagged(args);
   if (const Handler* handler = FindHandler(spec.name)) return handler->apply(args);
   if (absl::StartsWith(spec.name, kForeachPrefix)) return ApplyToEach(args);
   if (!spec.functional_twin.empty()) return ApplyInPlace(args);
@@ -129,21 +127,10 @@ Values ApplyOp(Memory& memory, const std::string& op, Values arguments) {
     arguments.push_back(FromLiteral(spec->params[i].default_value.value_or(Arg::None())));
   }
   arguments.resize(spec->params.size());
-  std::vector<const View*> tensors;
-  CollectTensors(arguments, tensors);
   const int older_storages = memory.storage_count();
-  Values results = Route(OpArgs(memory, *spec, arguments), tensors);
-  if (absl::StartsWith(spec->name, kForeachPrefix)) return results;
-
-  // As in PyTorch, a result is batched when an argument is, even if it is a constant.
-  BatchLevels levels = 0;
-  for (const View* tensor : tensors) levels |= memory.Levels(*tensor);
-  for (Value& result : results) {
-    if (!result.tensor || result.tensor->backing->storage < older_storages) continue;
-    Expr& contents = result.tensor->backing->contents;
-    if ((levels & ~trace.levels(contents.id())) != 0) {
-      contents = contents.With(trace.Annotate(contents.id(), {.levels = levels}));
-    }
+  Values results = Route(OpArgs(memory, *spec, arguments));
+  if (!absl::StartsWith(spec->name, kForeachPrefix)) {
+    InheritBatchedness(memory, arguments, results, older_storages);
   }
   return results;
 }

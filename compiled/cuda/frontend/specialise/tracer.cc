@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "compiled/cuda/frontend/planted/plant.h"
+#include "compiled/cuda/frontend/specialise/batchedness.h"
 #include "program/op_spec.h"
 
 namespace lockstep::cuda {
@@ -94,7 +95,9 @@ void Tracer::RunOp(const Op& op, Scope& scope) {
       return trace_.Reject(Invalid("malformed ", op.name));
     }
     PlantInOp(trace_, op.name, arguments);
+    const int older_storages = memory_.storage_count();
     results = form->trace({*this, op, OpArgs(memory_, spec, arguments), scope});
+    if (spec.category == "control") InheritBatchedness(memory_, arguments, results, older_storages);
   } else {
     results = ApplyOp(memory_, op.name, std::move(arguments));
   }

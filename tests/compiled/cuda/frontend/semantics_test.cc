@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "compiled/cuda/frontend/cuda_target.h"
 #include "generators/generator.h"
 #include "program/listing.h"
@@ -92,6 +94,14 @@ TEST(Vmap, WritesThroughAndAliasesItsInputs) {
       {1, 2, 31, 41}, {1, 1, 10, 10});
 }
 
+TEST(Vmap, ALoopOverBatchedInputsGivesEachEntryItsOwnResult) {
+  CheckOnX(
+      "m = view(x, [2, 2]); z = ones([]); y = vmap([m], [0], [0]) (a) {\n"
+      "  r = scan([z], [a]) (c, e) { n = clone(c); return n }; return r }\n"
+      "setitem(y, [0:1], 0); return y",
+      {0, 1}, {});
+}
+
 TEST(Vmap, TakesEachEntrysOwnBranch) {
   CheckOnX(
       "y = vmap([x], [0], [0]) (a) { p = gt(a, 2)\n"
@@ -132,6 +142,13 @@ TEST(Jagged, SkipsHolesAndEmptyRows) {
       "v = view(x, [4, 1]); o = tensor([0, 2, 2, 4]); n = tensor([1, 0, 2])\n"
       "j = nested_tensor_from_jagged(v, o, n); y = sum(j, [1]); return y",
       {1, 0, 7}, {1, 0, 1, 1});
+}
+
+TEST(Jagged, PaddingTakesNoShareOfAnExtremesGradient) {
+  Check(
+      "x: float32[3, 1] grad = inf, 2, 2\no = tensor([0, 1, 3])\n"
+      "j = nested_tensor_from_jagged(x, o); y = amin(j, [1]); return y",
+      {INFINITY, 2}, {1, 0.5, 0.5});
 }
 
 TEST(Catalogue, EveryOpButOpaqueCallsCompiles) {
