@@ -68,7 +68,14 @@ absl::Status Gelu(OpCall& call) {
 absl::Status Elu(OpCall& call) {
   const Element alpha = Parameter(call, "alpha");
   return Activate(call, [&](const Element& x) {
-    return Piecewise(IsPositive(x), x, [&](const Element& v) { return alpha * Expm1(v); });
+    if (!x.is(0))
+      return Piecewise(IsPositive(x), x, [&](const Element& v) { return alpha * Expm1(v); });
+    // At zero PyTorch takes the first derivative from the left and the second from the right.
+    const Partial partial = [](const Element& g, const Site& at) {
+      const Element curvature = Hull(Exact(0, g.dtype), at.b);
+      return g * WithWeights(Loosened(at.b, 8), {&at.a, 1}, {&curvature, 1});
+    };
+    return WithFormula(Between(0, 0, x.dtype), partial, {x}, {alpha});
   });
 }
 

@@ -107,6 +107,13 @@ TEST(Gradients, MaskedInfinitiesAreUndecided) {
       INFINITY);
 }
 
+TEST(Gradients, SecondDerivativeAtAKinkCoversBothSides) {
+  const ObservedTensor gradient =
+      GradientOf("z = sub(x, 1)\ny = jacfwd(z) (a) { e = elu(a); return e }").value();
+  EXPECT_LE(gradient.reals[0] - gradient.radii[0], 0);
+  EXPECT_GE(gradient.reals[0] + gradient.radii[0], 1);
+}
+
 TEST(Gradients, CoverFormulasOnUnpromotedOperands) {
   const ObservedTensor gradient = GradientOf(Sketch(R"(
       y: float32[] grad = -0.46480095386505127

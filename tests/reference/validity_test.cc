@@ -60,6 +60,20 @@ TEST(Validity, AcceptsWhatOrdinaryModelsDo) {
   }
 }
 
+TEST(Validity, RefusesWritesToResultsThatPyTorchHoldsOnTo) {
+  EXPECT_THAT(
+      Check(
+          "o = tensor([0, 1, 2])\nj = nested_tensor_from_jagged(x, o)\ny = amin(j, [1])\nneg_(y)"),
+      FailsWith("saved for backward"));
+  EXPECT_THAT(Evaluate(Sketch(R"(
+      library f (a) { b = roll(a, [1]); return b } backward (a1, b1, g) { return g }
+      x: float32[2] grad
+      y = call("f", [x])
+      neg_(y)
+      return y)")),
+              FailsWith("a view that a custom op made"));
+}
+
 TEST(Validity, MessageStartsWithTheLineOfTheInnermostOp) {
   Program program =
       Sketch("x: float32[2]\ny = no_grad() () { z = select(x, 0, 5); return z }\nreturn y");
