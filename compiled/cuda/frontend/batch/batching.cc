@@ -102,12 +102,14 @@ void Batching::Rewrite(ValueId id) {
 ValueId Batching::RewriteAnnotated(ValueId id, const Note& note) {
   if (note.kind == Note::Kind::kCustom) {
     const std::vector<Expr> outputs = note.call->Batch(*this);
-    if (outputs.size() != note.call->outputs.size()) {
-      trace_.Reject(Invalid("a vmap rule gives the wrong number of outputs"));
-      return id;
+    for (size_t i = 0; i < note.call->outputs.size(); ++i) {
+      const Expr entry = note.call->outputs[i];
+      if (i >= outputs.size() || outputs[i].type() != Whole(entry.Filled(0)).type()) {
+        trace_.Reject(Invalid("a vmap rule must give the dtypes and shapes that the body does"));
+        return id;
+      }
+      whole_[entry.id()] = outputs[i].id();
     }
-    for (size_t i = 0; i < outputs.size(); ++i)
-      whole_[note.call->outputs[i].id()] = outputs[i].id();
     return whole_[id];
   }
   Note rewritten = note;

@@ -135,7 +135,13 @@ Expr ScatterWeight(P p, int wrt) {
   const Expr nonzero = Where(is_zero, 1, updates);
   const Expr zeros = at_element(base.Filled(0).Scatter(Combiner::kAdd, indices, is_zero.To(dtype)));
   const Expr product = at_element(base.Scatter(Combiner::kMul, indices, nonzero));
-  return Where(zeros == is_zero.To(dtype), product / nonzero, 0);
+  // A lone zero among the others makes the weight 0, but the weight still varies with it.
+  const Expr own_zero = Where(is_zero, updates, 0);
+  const Expr lone_zero =
+      at_element(base.Filled(0).Scatter(Combiner::kAdd, indices, own_zero)) - own_zero;
+  const Expr other_zeros = zeros - is_zero.To(dtype);
+  const Expr others = product / nonzero;
+  return Where(other_zeros == 0, others, Where(other_zeros == 1, others * lone_zero, 0));
 }
 
 DerivativeRule ScatterRule(Combiner combiner) {

@@ -75,6 +75,14 @@ TEST(Derivatives, Nest) {
       {1, 1, 1, 1}, {0, 0, 0, 0});
 }
 
+TEST(Derivatives, OfAScatteredProductHoldToSecondOrderAtAZero) {
+  Check(
+      "x: float32[2] grad = 0, 3\ni = tensor([0, 0]); b = ones([1])\n"
+      "y = grad([x]) (a) { p = scatter_reduce(b, 0, i, a, \"prod\"); l = sum(p); return l }\n"
+      "return y",
+      {3, 0}, {1, 1});
+}
+
 TEST(Derivatives, NoGradAndPaddingRowsStopOnlyReverseMode) {
   CheckOnX(
       "y, t = jvp([x], [x]) (a) { b = no_grad() () { c = mul(a, a); return c }; return b }\n"
