@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import os
 import random
 import sys
@@ -25,7 +26,10 @@ def _seed() -> None:
         sys.modules["numpy"].random.seed(0)
 
 
-def load_module(name: str, path: str, source: str | ast.Module) -> dict[str, Any]:
+def load_module(stem: str, path: str, source: str | ast.Module) -> dict[str, Any]:
+    # Dynamo, which PyTorch's eager control flow calls, remembers modules by name.
+    names = (f"{stem}_{number}" for number in itertools.count())
+    name = next(name for name in names if name not in sys.modules)
     module = types.ModuleType(name)
     module.__file__ = path
     setattr(module, builtin_calls.HOOK, builtin_calls.unchanged)

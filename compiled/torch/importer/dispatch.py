@@ -147,10 +147,10 @@ class Dispatcher(TorchFunctionMode):  # type: ignore[misc]
 
     def _is_own_builtin(self, call: Call) -> bool:
         """A Python method that calls the built-in one of its name arrives again as itself."""
-        outer = self._composites[-1] if self._composites else None
-        return bool(
-            outer and outer.func is call.func and outer.argument(0, "") is call.argument(0, "")
-        )
+        if not self._composites or call.func.__globals__ is not vars(torch._tensor):
+            return False
+        outer = self._composites[-1]
+        return outer.func is call.func and outer.args[0] is call.args[0]
 
     def _handle_builtin(self, call: Call, name: str) -> Any:
         bindings = signatures.aten_bindings(call.func, name, call.args, call.kwargs)

@@ -227,6 +227,9 @@ class Inputs:
                 view, tensor = slot.view, slot.value
                 if view is None or slot.kind == "JAGGED":
                     continue
+                # A write may have given it a gradient history.
+                if tensor.requires_grad and not view.requires_grad and not tensor._is_view():
+                    tensor.detach_()
                 storage = view.memory.live.untyped_storage()
                 layout = (tensor.storage_offset(), list(tensor.shape), list(tensor.stride()))
                 has_moved = tensor.untyped_storage()._cdata != storage._cdata

@@ -114,6 +114,11 @@ def _merge_inputs(traces: Sequence[Trace]) -> None:
         if call := _odd_call([(slot.kind, slot.list_name) for slot in column]):
             kinds = f"{column[0].kind.lower()}, {column[call - 1].kind.lower()}"
             raise _differ(call, f"pass different kinds of value for {name} ({kinds})", "")
+        # Hooks matter only in the calls where the input requires a gradient.
+        is_live = [bool(slot.view and slot.view.requires_grad) for slot in column]
+        hooks = column[is_live.index(True)].hooks if any(is_live) else []
+        for slot, live in zip(column, is_live):
+            slot.hooks = slot.hooks if live else hooks
         if call := _odd_call([slot.hooks for slot in column]):
             raise _differ(call, f"have different hooks on {name}", "")
     if call := _odd_call([len(trace.inputs.slots) for trace in traces]):

@@ -131,6 +131,9 @@ class Tracer:
                 body.ops.insert(0, Op("clone", {"input": Ref(leaf)}, [slot.name]))
                 slot.name, slot.cloned = leaf, True
         for slot in inputs.slots:
+            # A write gave it a gradient history, which a program's module state may not have.
+            if slot.kind == "BUFFER" and slot.value.requires_grad:
+                slot.kind = "TENSOR"
             if slot.view and slot.view.requires_grad:
                 slot.hooks = hooks.hooks_of(recorder, slot.value)
         return Trace(arguments, variables, inputs, passes.tidy(body), recorder.custom_ops, kept)

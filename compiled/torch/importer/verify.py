@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,6 +54,9 @@ def _whole_storage(tensor: Tensor) -> Tensor:
 def _observe(run: Callable[[], list[Any]], tensors: Sequence[Tensor]) -> _Outcome:
     """`tensors` are the call's inputs."""
     outcome = _Outcome()
+    # Eager control flow compiles, and what one run teaches the compiler must not reach the other.
+    if "torch._dynamo" in sys.modules:
+        sys.modules["torch._dynamo"].reset()
     # A jagged input of the program is a view of its values, which get the gradient.
     leaves = [
         x._base if x.is_nested and not x.is_leaf and x._base is not None else x for x in tensors
