@@ -45,6 +45,16 @@ const Tape::Joint* JointOf(const Node& node, int level) {
   return joint.rule.level == JointRule::kEveryLevel || joint.rule.level == level ? &joint : nullptr;
 }
 
+// The fused derivatives have many forms, and with a direction this large some of them overflow.
+Elements WithoutHugeDirections(const JointRule& rule, Elements directions) {
+  if (rule.level != JointRule::kEveryLevel) return directions;
+  for (Element& direction : directions) {
+    if (direction.magnitude() > std::sqrt(FormatOf(OpMath(direction.dtype)).max))
+      direction = Widened(direction, kInfinity);
+  }
+  return directions;
+}
+
 // Builds the Jacobian row by row.
 absl::StatusOr<Elements> PushByPulling(const JointRule& rule, const Elements& inputs,
                                        const Elements& outputs, const Elements& tangents) {
@@ -145,6 +155,7 @@ absl::Status ReverseSweep::PullJoint(const Tape::Joint& joint) {
     cotangents.push_back(Gradient(output));
   }
   if (!reached) return absl::OkStatus();
+  cotangents = WithoutHugeDirections(joint.rule, std::move(cotangents));
   ASSIGN_OR_RETURN(
       const Elements gradients,
       joint.rule.pull(Saved(joint.inputs, range_), Saved(joint.outputs, range_), cotangents));
@@ -227,6 +238,7 @@ absl::Status ForwardSweep::PushJoint(const Tape::Joint& joint) {
   }
   Elements tangents;
   for (const Element& input : joint.inputs) tangents.push_back(Tangent(input));
+  tangents = WithoutHugeDirections(joint.rule, std::move(tangents));
   const Elements inputs = Saved(joint.inputs, range_);
   const Elements outputs = Saved(joint.outputs, range_);
   ASSIGN_OR_RETURN(const Elements results,

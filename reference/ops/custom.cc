@@ -224,25 +224,65 @@ absl::StatusOr<Tensors> CallDifferentiated(Interpreter& interpreter, const Share
   return outputs;
 }
 
-// The rule treats entries separately, so it runs on a batch of this one.
+// The first entry of the rule's outputs, on a batch of `size` copies of the inputs.
+absl::StatusOr<Tensors> RunBatchRule(Interpreter& interpreter, const Region& rule, Tensors params,
+                                     int64_t size) {
+  for (Tensor& param : params) {
+    Shape sizes = param.sizes();
+    sizes.insert(sizes.begin(), size);
+    ASSIGN_OR_RETURN(param,
+                     ViewOf(param, [&](const Layout& layout) { return Expanded(layout, sizes); }));
+    param.trust = LayoutTrust::kUnknown;
+  }
+  ASSIGN_OR_RETURN(Tensors outputs, interpreter.RunRegion(rule, params));
+  for (Tensor& output : outputs) {
+    if (output.rank() == 0 || output.sizes()[0] != size) {
+      return Invalid("the vmap rule must put the batch in front");
+    }
+    ASSIGN_OR_RETURN(output,
+                     ViewOf(output, [](const Layout& layout) { return Selected(layout, 0, 0); }));
+    output.trust = LayoutTrust::kUnknown;
+  }
+  return outputs;
+}
+
+bool HaveSameTypes(const Tensors& a, const Tensors& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Tensor& x, const Tensor& y) {
+    return x.dtype == y.dtype && x.sizes() == y.sizes();
+  });
+}
+
+bool HaveSameValues(const Tensor& a, const Tensor& b) {
+  const Elements first = Load(a);
+  const Elements second = Load(b);
+  return std::equal(first.begin(), first.end(), second.begin(), second.end(),
+                    [](const Element& x, const Element& y) {
+                      return x.is_nan() ? y.is_nan() : Equal(x, y) != Truth::kNo;
+                    });
+}
+
+// The rule must treat entries separately, so it runs on a batch of this one. A batch of two shows
+// most rules that do not.
 absl::StatusOr<Tensors> CallBatched(Interpreter& interpreter, const CustomOp& op,
                                     const Tensors& inputs, int level) {
   Machine& machine = interpreter.machine();
   ModeScope scope(machine);
   Lower(machine, scope, level);
-  Tensors params = Lowered(inputs, level);
-  for (Tensor& param : params) {
-    ASSIGN_OR_RETURN(param,
-                     ViewOf(param, [](const Layout& layout) { return Unsqueezed(layout, 0); }));
-    param.trust = LayoutTrust::kUnknown;
+  const Tensors params = Lowered(inputs, level);
+  ASSIGN_OR_RETURN(Tensors outputs, RunBatchRule(interpreter, *op.vmap, params, 1));
+  ASSIGN_OR_RETURN(const Tensors unbatched, RunBody(interpreter, op, params));
+  if (!HaveSameTypes(outputs, unbatched)) {
+    return Invalid("the vmap rule must give each entry the shapes and dtypes that the body does");
   }
-  ASSIGN_OR_RETURN(Tensors outputs, interpreter.RunRegion(*op.vmap, params));
-  for (Tensor& output : outputs) {
-    if (output.rank() == 0 || output.sizes()[0] != 1)
-      return Invalid("the vmap rule must put the batch in front");
-    ASSIGN_OR_RETURN(output,
-                     ViewOf(output, [](const Layout& layout) { return Selected(layout, 0, 0); }));
-    output.trust = LayoutTrust::kUnknown;
+  const auto is_batched = [](const Tensor& param) { return param.batched != 0; };
+  // Under an outer vmap, the rule may apply again inside itself; the innermost run makes the check.
+  if (std::none_of(params.begin(), params.end(), is_batched)) {
+    ASSIGN_OR_RETURN(const Tensors doubled,
+                     RunBatchRule(interpreter, *op.vmap, Lowered(inputs, 0), 2));
+    if (!HaveSameTypes(outputs, doubled) ||
+        !std::equal(outputs.begin(), outputs.end(), doubled.begin(), HaveSameValues)) {
+      return Invalid("the vmap rule must treat the entries of the batch separately");
+    }
   }
   return outputs;
 }

@@ -135,7 +135,9 @@ absl::Status Einsum(OpCall& call) {
   // An error in the operands grows with the sum of all terms' magnitudes, which bounds the rounding
   // of any intermediate result.
   const bool has_several_steps = TakesSeveralSteps(operands, rank);
+  bool all_finite = true;
   for (Array& operand : operands) {
+    for (const Element& x : operand.elements) all_finite = all_finite && x.finite();
     ASSIGN_OR_RETURN(operand, Broadcast(std::move(operand), sizes));
     if (has_several_steps) {
       for (Element& x : operand.elements) x = Loosened(UnboundedUnlessFinite(x), 1);
@@ -144,7 +146,9 @@ absl::Status Einsum(OpCall& call) {
   Array result{dtype, Shape(sizes.begin(), sizes.begin() + rank)};
   RETURN_IF_ERROR(CheckSizes(result.sizes));
   for (int64_t i = 0; i < ElementCount(result.sizes); ++i) {
-    const Element y = Contract(operands, i * length, length, dtype);
+    // An empty sum may be taken first, and its zero multiplied by the other operands.
+    const Element y = length == 0 && !all_finite ? Unbounded(dtype)
+                                                 : Contract(operands, i * length, length, dtype);
     result.elements.push_back(has_several_steps ? WithRoundedDerivative(y, dtype, 1) : y);
   }
   if (operands.size() == 1 && sizes.size() == rank) {

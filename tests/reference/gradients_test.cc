@@ -114,6 +114,18 @@ TEST(Gradients, SecondDerivativeAtAKinkCoversBothSides) {
   EXPECT_GE(gradient.reals[0] + gradient.radii[0], 1);
 }
 
+TEST(Gradients, HugeOrInfiniteCotangentsOfFusedOpsAreUndecided) {
+  EXPECT_EQ(GradientOf("n = layer_norm(x, [3])\ny = mul(n, 1e38)")->radii[0], INFINITY);
+  EXPECT_EQ(GradientOf(R"(
+      point = slice(x, 0, 1, 3)
+      grid = view(point, [1, 1, 1, 2])
+      image = ones([1, 1, 2, 2])
+      outside = grid_sample(image, grid)
+      y = log(outside))")
+                ->radii[1],
+            INFINITY);
+}
+
 TEST(Gradients, CoverFormulasOnUnpromotedOperands) {
   const ObservedTensor gradient = GradientOf(Sketch(R"(
       y: float32[] grad = -0.46480095386505127

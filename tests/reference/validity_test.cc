@@ -74,6 +74,19 @@ TEST(Validity, RefusesWritesToResultsThatPyTorchHoldsOnTo) {
               FailsWith("a view that a custom op made"));
 }
 
+TEST(Validity, AVmapRuleKeepsTheTypesAndTreatsEntriesSeparately) {
+  const auto check = [](const std::string& rule) {
+    return Evaluate(
+        Sketch("function f (a) { b = neg(a); return b } vmap (c) { d = " + rule + R"(; return d }
+        x: float32[3, 2] = 1, 2, 3
+        y = vmap([x], [0], [0]) (e) { r = call("f", [e]); return r }
+        return y)"));
+  };
+  EXPECT_OK(check("flip(c, [1])"));
+  EXPECT_THAT(check("to(c, float64)"), FailsWith("shapes and dtypes"));
+  EXPECT_THAT(check("softmax(c, 0)"), FailsWith("separately"));
+}
+
 TEST(Validity, MessageStartsWithTheLineOfTheInnermostOp) {
   Program program =
       Sketch("x: float32[2]\ny = no_grad() () { z = select(x, 0, 5); return z }\nreturn y");

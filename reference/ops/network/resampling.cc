@@ -165,9 +165,11 @@ absl::Status GridSample(OpCall& call) {
     const std::optional<Taps> taps = GridTaps(call, point, input.plane);
     if (!taps && !any_input) any_input = Undecided(grid.dtype, input.array.elements);
     for (int64_t c = 0; c < input.channels; ++c) {
-      result.elements[(i / area * input.channels + c) * area + i % area] =
-          taps ? Blend(input.Plane(i / area, c), *taps, grid.dtype)
+      Element& y = result.elements[(i / area * input.channels + c) * area + i % area];
+      y = taps ? Blend(input.Plane(i / area, c), *taps, grid.dtype)
                : *any_input + Undecided(grid.dtype, point);
+      // Outside the image the kernel still multiplies the cotangent, by zero.
+      if (taps && taps->empty()) y = WithWeights(y, point, Elements(rank, Exact(0, grid.dtype)));
     }
   }
   return call.Return(std::move(result));
