@@ -33,7 +33,11 @@ Results ScatterReduce(const OpArgs& args) {
   Trace& trace = args.trace();
   const Expr input = args.Input();
   const Expr index = AtLeast1d(args.Tensor("index")).To(DType::kInt64);
-  if (index.elements() == 0) return {input};
+  if (index.elements() == 0) {
+    // Nothing is scattered, but `src` still gets a gradient of zeros.
+    const Expr none = index.Reshape({0});
+    return {input.Scatter(Combiner::kSet, none, args.Tensor("src").Gather(none))};
+  }
   Expr base = AtLeast1d(input).Widened();
   Expr source = AtLeast1d(args.Tensor("src")).Widened();
   for (int d = 0; d < index.rank(); ++d) source = source.Slice(d, 0, index.size(d));

@@ -98,8 +98,8 @@ Expr PixelPosition(const OpArgs& args, Expr coordinate, double size) {
   return Where(position <= 0, 0, Where(position >= size - 1, size - 1, position));
 }
 
-// `pixels` holds a whole number for each spatial dimension. Zero outside the image.
-Expr ReadPixels(Expr image, const std::vector<Expr>& pixels) {
+// `pixels` holds a whole number for each spatial dimension. Flat indices; -1 outside the image.
+Expr PixelIndices(Expr image, const std::vector<Expr>& pixels) {
   const Shape planes = WithTail({image.size(0), image.size(1)}, 0, Shape(pixels.size(), 1));
   Expr index = Iota(image.trace(), prim::ElementCount(planes)).Reshape(planes);
   Expr inside = Full(image.trace(), DType::kBool, {}, 1);
@@ -109,7 +109,7 @@ Expr ReadPixels(Expr image, const std::vector<Expr>& pixels) {
     index = index * size + Where(within, pixels[d], 0).To(DType::kInt64);
     inside = inside & within;
   }
-  return image.Gather(Where(inside, index, -1));
+  return Where(inside, index, -1);
 }
 
 Results GridSample(const OpArgs& args) {
@@ -128,7 +128,8 @@ Results GridSample(const OpArgs& args) {
     // The untaken branch gives the grid a gradient of zeros, rather than none.
     const Expr always = Full(args.trace(), DType::kBool, {}, 1);
     const Expr unused = grid.Select(spatial + 1, 0).Unsqueeze(1);
-    return {Where(always, ReadPixels(image, origin), unused).To(args.Input().dtype())};
+    return {
+        Where(always, image.Gather(PixelIndices(image, origin)), unused).To(args.Input().dtype())};
   }
 
   Expr sum = image.Constant(0);
@@ -141,7 +142,9 @@ Results GridSample(const OpArgs& args) {
       if (far) pixels[d] = pixels[d] + 1;
       weight = weight * (far ? fraction : 1 - fraction);
     }
-    sum = sum + ReadPixels(image, pixels) * weight;
+    // A corner outside takes no part at all, or an infinite cotangent would make its zero a NaN.
+    const Expr indices = PixelIndices(image, pixels);
+    sum = sum + image.Gather(indices) * Where(indices >= 0, weight, 0);
   }
   return {sum.To(args.Input().dtype())};
 }

@@ -83,6 +83,16 @@ TEST(Derivatives, OfAScatteredProductHoldToSecondOrderAtAZero) {
       {3, 0}, {1, 1});
 }
 
+TEST(Derivatives, OfWhatTakesNoPartAreZeros) {
+  CheckOnX(
+      "i = zeros([0], int64); b = ones([1]); y = scatter_reduce(b, 0, i, x, \"sum\"); return y",
+      {1}, {0, 0, 0, 0});
+  CheckOnX(
+      "image = ones([1, 1, 1, 1]); far = add(x, 5); grid = view(far, [1, 1, 2, 2])\n"
+      "s = grid_sample(image, grid); y = sqrt(s); return y",
+      {0, 0}, {0, 0, 0, 0});
+}
+
 TEST(Derivatives, NoGradAndPaddingRowsStopOnlyReverseMode) {
   CheckOnX(
       "y, t = jvp([x], [x]) (a) { b = no_grad() () { c = mul(a, a); return c }; return b }\n"
