@@ -24,8 +24,9 @@ inline constexpr Fault kOverwrittenKeepsGradient{
 inline constexpr Fault kBroadcastGradientNotSummed{
     "broadcast-gradient-not-summed", "trace",
     "A broadcast operand gets the gradient of its first copy."};
-inline constexpr Fault kProductRuleHalved{
-    "product-rule-halved", "trace", "Forward mode drops the second term of the product rule."};
+inline constexpr Fault kSecondTangentDropped{
+    "second-tangent-dropped", "trace",
+    "Forward mode ignores the second operand of a pointwise op."};
 inline constexpr Fault kHookSkipped{"hook-skipped", "trace", "Gradient hooks never run."};
 // Custom ops.
 inline constexpr Fault kCustomMutationLost{"custom-mutation-lost", "trace",
@@ -70,7 +71,7 @@ inline constexpr Fault kAll[] = {kAlphaIgnored,
                                  kFanInOverwrites,
                                  kOverwrittenKeepsGradient,
                                  kBroadcastGradientNotSummed,
-                                 kProductRuleHalved,
+                                 kSecondTangentDropped,
                                  kHookSkipped,
                                  kCustomMutationLost,
                                  kCustomVmapRuleIgnored,

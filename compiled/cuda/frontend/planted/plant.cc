@@ -130,10 +130,9 @@ DerivativeRule PlantInDerivativeRule(const Primal& primal, DerivativeRule rule) 
   if (trace.Planted(faults::kBroadcastGradientNotSummed) && node.op == Op::kBroadcast) {
     rule.reverse = FirstCopy;
   }
-  if (trace.Planted(faults::kProductRuleHalved) && node.op == Op::kPointwise &&
-      node.fn == Fn::kMul) {
+  if (trace.Planted(faults::kSecondTangentDropped) && node.op == Op::kPointwise) {
     rule.forward = [](const Primal& p, int wrt, Expr t) {
-      return wrt == 0 ? t * p.x[1] : t.Filled(0);
+      return wrt == 0 ? RuleFor(p.node).forward(p, wrt, t) : t.Filled(0);
     };
   }
   return rule;

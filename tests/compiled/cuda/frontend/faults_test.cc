@@ -50,7 +50,7 @@ std::map<std::string, Program> Witnesses() {
       {"fan-in-overwrites", OnX("y = mul(x, x); return y")},
       {"overwritten-keeps-gradient", OnX(part_write)},
       {"broadcast-gradient-not-summed", OnX("o = ones([2, 2, 3]); y = mul(x, o); return y")},
-      {"product-rule-halved",
+      {"second-tangent-dropped",
        OnX("y, t = jvp([x], [x]) (a) { b = mul(a, a); return b }; return t")},
       {"hook-skipped", WithHook()},
       {"custom-mutation-lost", Sketch("library f (a) { neg_(a) } mutates a\n"
