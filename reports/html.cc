@@ -141,12 +141,12 @@ std::string MatrixCell(const CaseResult& result) {
 
 std::string Matrix(const Summary& summary) {
   if (summary.rows.empty()) return "";
-  std::vector<std::string> titles = summary.targets;
+  std::vector<std::string> titles = summary.columns;
   titles.insert(titles.begin(), "Case");
   std::string rows = Row(titles, "th");
   for (const Summary::Row& row : summary.rows) {
     std::string cells = Text("td", row.name);
-    for (const std::string& target : summary.targets) {
+    for (const std::string& target : summary.columns) {
       const auto result = row.by_target.find(target);
       cells += result == row.by_target.end() ? Text("td", "") : MatrixCell(result->second);
     }

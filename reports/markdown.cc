@@ -55,7 +55,7 @@ std::string CaseTable(const Summary& summary) {
   std::string rows;
   for (const Summary::Row& row : summary.rows) {
     std::vector<std::string> cells = {row.name};
-    for (const std::string& target : summary.targets) {
+    for (const std::string& target : summary.columns) {
       const auto result = row.by_target.find(target);
       cells.push_back(result == row.by_target.end() ? "" : CellText(result->second));
     }
@@ -64,7 +64,7 @@ std::string CaseTable(const Summary& summary) {
     }
   }
   if (rows.empty()) return "";
-  std::vector<std::string> titles = summary.targets;
+  std::vector<std::string> titles = summary.columns;
   titles.insert(titles.begin(), "Case");
   return absl::StrCat(TableHead(titles), rows, "\n");
 }

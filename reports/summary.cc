@@ -16,6 +16,10 @@ bool StandsBefore(const Finding* a, const Finding* b) {
          std::tie(b->status, b->first_index, b->id, b->origin);
 }
 
+void AddOnce(std::vector<std::string>& names, const std::string& name) {
+  if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+}
+
 void CombineFindings(Summary& summary) {
   std::vector<const Finding*> all;
   std::map<const Finding*, std::string> target_of;
@@ -85,9 +89,8 @@ Summary Summarise(std::vector<Run> runs) {
   std::map<std::string, size_t> row_of;
   for (const Run& run : summary.runs) {
     const std::string label = run.target.Label();
-    if (std::find(summary.targets.begin(), summary.targets.end(), label) == summary.targets.end()) {
-      summary.targets.push_back(label);
-    }
+    AddOnce(summary.targets, label);
+    if (!run.cases.empty()) AddOnce(summary.columns, label);
     summary.finished &= run.finished;
     summary.programs += run.programs;
     summary.started = summary.started == 0 ? run.started : std::min(summary.started, run.started);

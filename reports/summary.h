@@ -28,6 +28,7 @@ struct Summary {
   // By finding ID: its status on each target that showed it.
   std::map<std::string, std::map<std::string, FindingStatus>> seen_on;
   std::vector<Row> rows;
+  std::vector<std::string> columns;         // The targets that ran any case.
   std::vector<std::string> missing_shards;  // Such as "2/4".
 
   int64_t Count(Verdict verdict) const;

@@ -85,7 +85,7 @@ std::string FindingDetails(const Finding& finding) {
 
 std::string MatrixText(const Summary& summary) {
   std::vector<std::vector<std::string>> rows = {{"case"}, {""}};
-  for (const std::string& label : summary.targets) {
+  for (const std::string& label : summary.columns) {
     const auto run = std::find_if(summary.runs.begin(), summary.runs.end(),
                                   [&](const Run& r) { return r.target.Label() == label; });
     rows[0].push_back(OneLine(run->target.name, 40));
@@ -94,7 +94,7 @@ std::string MatrixText(const Summary& summary) {
   std::string remarks;
   for (const Summary::Row& row : summary.rows) {
     rows.push_back({OneLine(row.name)});
-    for (const std::string& target : summary.targets) {
+    for (const std::string& target : summary.columns) {
       const auto found = row.by_target.find(target);
       rows.back().push_back(found == row.by_target.end() ? "-" : CellText(found->second));
       if (found == row.by_target.end()) continue;

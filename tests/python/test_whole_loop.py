@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 
-import pytest
 from driver import BINARY, ROOT, SUITE
 
 TORCH = os.environ.get("LOCKSTEP_PYTHON", str(ROOT / ".deps/torch/bin/python"))
@@ -18,14 +17,19 @@ def test_the_suite_agrees_on_cuda(lockstep):
     assert summary["programs"] >= len(list(SUITE.rglob("*.txtpb")))
 
 
-@pytest.mark.parametrize(("target", "programs"), [("cuda", 100), ("torch:eager", 100)])
-def test_random_programs_raise_no_false_alarm(lockstep, target, programs):
-    lockstep("fuzz", "--target", target, "--python", TORCH, "--programs", programs, "--jobs", 1)
+def test_random_programs_of_every_family_agree_on_cuda(lockstep):
+    lockstep("fuzz", "--programs", 100, "--no-shrink")
     summary = lockstep.summary()
-    assert summary["verdicts"]["invalid"] == 0
-    assert summary["verdicts"]["agree"] >= (programs if target == "cuda" else 0.85 * programs)
-    assert summary["programs_with_gradients"] >= 0.6 * programs
-    assert all(summary["families"][family] >= 0.1 * programs for family in FAMILIES)
+    assert summary["verdicts"]["agree"] == 100
+    assert summary["programs_with_gradients"] >= 60
+    assert all(summary["families"][family] >= 10 for family in FAMILIES)
+
+
+def test_the_reference_agrees_with_pytorch_eager(lockstep):
+    # The five families would bring PyTorch's own bugs with them.
+    eager = ["--target", "torch:eager", "--python", TORCH, "--jobs", 1]
+    lockstep("fuzz", *eager, "--profile", "dense", "--programs", 100, "--no-shrink")
+    assert lockstep.summary()["verdicts"]["agree"] >= 90
 
 
 def test_planted_faults_are_found_shrunk_and_replayed():

@@ -70,6 +70,12 @@ TEST(Summarise, ABugKnownOnOneVersionIsStillNewOnAnother) {
   EXPECT_EQ(summary.seen_on.at("a").at("cuda 1 (sim)"), FindingStatus::kKnown);
 }
 
+TEST(Summarise, ACampaignIsNoColumnOfTheMatrix) {
+  const Summary summary = WithTextEverywhere("other");
+  EXPECT_EQ(summary.targets.size(), 2);
+  EXPECT_THAT(summary.columns, ElementsAre("other other ()"));
+}
+
 TEST(Reports, SayThatTheSimulatorIsNoGpu) {
   const Summary summary = Summarise({Shard(0, {})});
   for (const std::string& report :
