@@ -26,9 +26,12 @@ def test_random_programs_of_every_family_agree_on_cuda(lockstep):
 
 
 def test_the_reference_agrees_with_pytorch_eager(lockstep):
-    # The five families would bring PyTorch's own bugs with them.
+    # The five families would bring PyTorch's own bugs with them. So would as_strided_scatter, whose
+    # backward gives the gradient to the elements that were overwritten.
+    profile = 'base: "dense" ops { of: ["as_strided_scatter"] weight: 0 }'
+    (lockstep.folder / "profile.txtpb").write_text(profile)
     eager = ["--target", "torch:eager", "--python", TORCH, "--jobs", 1]
-    lockstep("fuzz", *eager, "--profile", "dense", "--programs", 100, "--no-shrink")
+    lockstep("fuzz", *eager, "--profile", "profile.txtpb", "--programs", 100, "--no-shrink")
     assert lockstep.summary()["verdicts"]["agree"] >= 90
 
 
