@@ -85,7 +85,7 @@ std::string ReproducerOf(const Subject& subject, const Failing& failing) {
   const std::string& stage = diagnosis.symptom.stage;
   const bool is_torch = diagnosis.symptom.compiler == "torch";
   // These stages are modes too, and the least machinery that shows the bug.
-  const bool stage_is_mode = stage == "eager" || stage == "dynamo" || stage == "aot_eager";
+  const bool stage_is_mode = stage == "eager" || stage == "dynamo";
   ReproducerOptions options;
   if (is_torch) {
     options.mode =
