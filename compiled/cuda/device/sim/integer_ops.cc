@@ -75,7 +75,12 @@ uint64_t CountOnes(Inputs x) { return std::popcount(ZeroExtend(x.a, x.mode.type.
 uint64_t CountLeadingZeros(Inputs x) {
   return x.mode.type.bits - std::bit_width(ZeroExtend(x.a, x.mode.type.bits));
 }
-uint64_t ReverseBits(Inputs x) { return __builtin_bitreverse64(x.a) >> (64 - x.mode.type.bits); }
+
+uint64_t ReverseBits(Inputs x) {
+  uint64_t reversed = 0;
+  for (int bit = 0; bit < x.mode.type.bits; ++bit) reversed = reversed << 1 | (x.a >> bit & 1);
+  return reversed;
+}
 
 uint64_t FindLeadingBit(Inputs x) {
   const int position = std::bit_width(static_cast<uint64_t>(A(x) < 0 ? ~A(x) : A(x))) - 1;
