@@ -28,16 +28,20 @@ bool IsInputSaved(Backward backward, const Tensor& input, bool is_first, bool ot
   return backward <= Backward::kSavesInputs || !IsFloating(input.dtype);
 }
 
+void LoosenDerivatives(Array& array, double roundings) {
+  for (Element& element : array.elements) {
+    if (element.node == nullptr) continue;
+    const Element slope = Loosened(Exact(1, element.dtype), roundings);
+    element = WithWeights(element, {&element, 1}, {&slope, 1});
+  }
+}
+
 // What does not vary over a batch is computed once, and the cotangents of all entries are summed
 // and rounded there. The loop computes it anew for each entry.
 void AllowForBatchSum(const OpCall& call, Array& result) {
   const Mode& mode = call.machine().mode;
   if ((mode.LevelsOf(Mode::LevelKind::kBatch) & ~call.Batched()) == 0) return;
-  for (Element& element : result.elements) {
-    if (element.node == nullptr) continue;
-    const Element slope = Loosened(Exact(1, element.dtype), 1);
-    element = WithWeights(element, {&element, 1}, {&slope, 1});
-  }
+  LoosenDerivatives(result, 1);
 }
 
 absl::Status CheckNoOverlap(const Tensor& destination, const Tensor& operand, bool elementwise) {
@@ -208,7 +212,10 @@ absl::Status OpCall::Write(const Tensor& destination, Array result, bool element
   for (size_t i = 1; i < tensors_.size(); ++i) {
     RETURN_IF_ERROR(CheckNoOverlap(destination, *tensors_[i], elementwise));
   }
+  const bool was_promoted = result.dtype != destination.dtype;
   ASSIGN_OR_RETURN(result, Convert(std::move(result), destination.dtype));
+  // The cotangent arrives in the destination's dtype, so the formula may run in that.
+  if (was_promoted) LoosenDerivatives(result, 3);
   AllowForBatchSum(*this, result);
   ASSIGN_OR_RETURN(const Origin origin, RecordStep(result));
   RETURN_IF_ERROR(machine_.Write(destination, result.elements, origin));

@@ -126,6 +126,11 @@ TEST(Gradients, HugeOrInfiniteCotangentsOfFusedOpsAreUndecided) {
             INFINITY);
 }
 
+TEST(Gradients, OfAnInPlaceOpRoundInTheDestinationsDType) {
+  const ObservedTensor gradient = GradientOf("y = ones([3], bfloat16)\nmul_(y, x)").value();
+  EXPECT_GE(gradient.radii.at(0), 0x1p-8);
+}
+
 TEST(Gradients, CoverFormulasOnUnpromotedOperands) {
   const ObservedTensor gradient = GradientOf(Sketch(R"(
       y: float32[] grad = -0.46480095386505127
