@@ -73,6 +73,10 @@ absl::Status JoinHistories(OpCall& call, const Tensors& results) {
       machine.AddStep(call.spec().name.c_str(), Pointers(results), machine.tape.size());
   if (joint.step == kNoStep) return absl::OkStatus();
   machine.steps[joint.step].MakeUncertain();
+  // It saves its lists even where the op on one tensor saves only a dtype.
+  for (size_t i = call.in_place() ? results.size() : 0; i < call.tensors().size(); ++i) {
+    machine.Save(joint.step, *call.tensors()[i]);
+  }
   for (const Tensor& result : results) {
     if (machine.Tracked(result) == 0) return Invalid("only some of the results need a gradient");
     const int own = machine.AddStep(call.spec().name.c_str(), {&result}, machine.tape.size()).step;

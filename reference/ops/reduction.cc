@@ -80,6 +80,14 @@ absl::Status ExtremeValues(OpCall& call) {
 }
 
 template <Extreme kExtreme>
+absl::Status ExtremeOfAll(OpCall& call) {
+  if (call.Batched() == 0) return ExtremeValues<kExtreme>(call);
+  // The batching rule reduces along a dimension, which picks one of the ties.
+  ASSIGN_OR_RETURN(const Reduction plan, PlanSelection(call));
+  return call.Return(Extremes(call, plan, kExtreme, TieGradient::kToAny));
+}
+
+template <Extreme kExtreme>
 absl::Status ExtremeValuesAndIndices(OpCall& call) {
   ASSIGN_OR_RETURN(const Reduction plan, PlanSelection(call));
   RETURN_IF_ERROR(call.Return(Extremes(call, plan, kExtreme, TieGradient::kToAny)));
@@ -136,8 +144,8 @@ constexpr OpEntry kOps[] = {
     {"prod", Prod, kSavesBoth, kContiguous},
     {"amax", ExtremeValues<Extreme::kMax>, kSavesBoth, kContiguous},
     {"amin", ExtremeValues<Extreme::kMin>, kSavesBoth, kContiguous},
-    {"max_all", ExtremeValues<Extreme::kMax>},
-    {"min_all", ExtremeValues<Extreme::kMin>},
+    {"max_all", ExtremeOfAll<Extreme::kMax>},
+    {"min_all", ExtremeOfAll<Extreme::kMin>},
     {"max", ExtremeValuesAndIndices<Extreme::kMax>, kSavesIndices},
     {"min", ExtremeValuesAndIndices<Extreme::kMin>, kSavesIndices},
     {"argmax", ArgExtreme<Extreme::kMax>},

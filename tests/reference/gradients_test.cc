@@ -131,6 +131,17 @@ TEST(Gradients, OfAnInPlaceOpRoundInTheDestinationsDType) {
   EXPECT_GE(gradient.radii.at(0), 0x1p-8);
 }
 
+TEST(Gradients, UnderVmapATiedMaximumMayGiveAllToOne) {
+  const ObservedTensor gradient = GradientOf(R"(
+      d = detach(x)
+      ties = sub(x, d)
+      batch = unsqueeze(ties, 0)
+      y = vmap([batch], [0], [0]) (a) { m = max_all(a); return m })")
+                                      .value();
+  EXPECT_GE(gradient.reals[0] + gradient.radii[0], 1);
+  EXPECT_LE(gradient.reals[0] - gradient.radii[0], 0);
+}
+
 TEST(Gradients, CoverFormulasOnUnpromotedOperands) {
   const ObservedTensor gradient = GradientOf(Sketch(R"(
       y: float32[] grad = -0.46480095386505127

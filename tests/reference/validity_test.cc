@@ -21,6 +21,7 @@ TEST(Validity, RefusesWhatPyTorchRaisesOnOrLeavesUndefined) {
       {"y = t(x)\nzero_(y)", "needs a gradient"},
       {"y = clone(x)\nd = detach(y)\nzero_(d)", "detached"},
       {"z = clone(x)\ny, w = unbind(z)\nmul_(z, 2)", "cannot rebuild"},
+      {"z = clone(x)\ny = _foreach_div([z], 2)\nneg_(z)", "`_foreach_div` saved for backward"},
       {"y = floor_divide(x, 2)", "has no derivative"},
       {"y = sum(x, dtype=int32)", "into integers"},
       {"g = grad([c]) (a) { s = sum(a); return s }\ny = jacfwd(g) (b) { n = neg(b); return n }",
