@@ -14,11 +14,19 @@
 namespace lockstep::cuda::gpu {
 namespace {
 
-// The width of each parameter and the result, negative for pointers.
+// Negative for a pointer.
+template <typename T>
+constexpr int Width() {
+  if constexpr (std::is_pointer_v<T>) {
+    return -int{sizeof(void*)};
+  } else {
+    return int{sizeof(T)};
+  }
+}
+
 template <typename Result, typename... Parameters>
 std::vector<int> Shape(Result (*)(Parameters...)) {
-  return {int{sizeof(Result)},
-          int{sizeof(Parameters)} * (std::is_pointer_v<Parameters> ? -1 : 1)...};
+  return {Width<Result>(), Width<Parameters>()...};
 }
 
 // The headers' macros pick the symbol, and this binary's fake driver defines it.
