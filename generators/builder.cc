@@ -279,8 +279,9 @@ bool Builder::WriteRegion(Op& op, int index, size_t param_count, RegionWriter wr
   const Scope& outer = scopes_.back();
   std::optional<Region> region =
       WriteInOpenedScope({op.name, outer.detached, outer.first_visible}, params, write);
-  if (region) op.regions[index] = *std::move(region);
-  return region.has_value();
+  if (!region) return false;
+  op.regions[index] = *std::move(region);
+  return true;
 }
 
 std::optional<Region> Builder::WriteDetached(const std::string& context, const Values& like,

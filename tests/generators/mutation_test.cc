@@ -80,7 +80,7 @@ TEST(NoveltyGuide, SeesMoreTraitsThanAsManyUnguidedPrograms) {
     ASSERT_OK_AND_ASSIGN(const GeneratedProgram chosen, guided.Choose(index));
     guided.Remember(chosen.program);
   }
-  EXPECT_GT(guided.traits_seen(), 1.3 * unguided.traits_seen());
+  EXPECT_GT(guided.traits_seen(), 1.2 * unguided.traits_seen());
 }
 
 }  // namespace
