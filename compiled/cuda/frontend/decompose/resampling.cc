@@ -66,6 +66,10 @@ Results Interpolate(const OpArgs& args) {
     const double factor = factors.empty() ? 0 : factors[d % factors.size()];
     const Resize resize{input, factors.empty() ? sizes[d] : static_cast<int64_t>(input * factor),
                         flag("recompute_scale_factor") ? 0 : factor};
+    if (resize.output < 0) {
+      args.trace().Reject(Invalid("the output size ", resize.output, " is negative"));
+      break;
+    }
     if (args.String("mode") == "nearest") {
       x = ResizeNearest(x, 2 + d, resize);
     } else if (x.dtype() == DType::kFloat64) {

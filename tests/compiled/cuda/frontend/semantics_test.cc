@@ -200,6 +200,15 @@ TEST(InvalidPrograms, AJaggedOperandInTheWrongPlaceIsRefused) {
   EXPECT_THAT(seen.calls[0].failure->message, HasSubstr("expected a jagged tensor"));
 }
 
+TEST(InvalidPrograms, ANegativeInterpolationSizeIsRefused) {
+  const Observation seen =
+      RunAt(testing::Sketch(
+                "x: float32[1, 1, 4]; y = interpolate(x, size=[-2], mode=\"linear\"); return y"),
+            "guard");
+  ASSERT_TRUE(seen.calls.at(0).failure);
+  EXPECT_THAT(seen.calls[0].failure->message, HasSubstr("the output size -2 is negative"));
+}
+
 void Garble(Arg& arg, Random& random) {
   if (arg.kind == Arg::Kind::kInt && random.Between(0, 3) == 0) arg.integer = random.Between(-4, 5);
   if (arg.is_list() && !arg.items.empty() && random.Between(0, 9) == 0) arg.items.pop_back();
