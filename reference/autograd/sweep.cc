@@ -5,17 +5,10 @@
 
 #include "program/status.h"
 #include "reference/numeric/arithmetic.h"
+#include "reference/numeric/forms.h"
 
 namespace lockstep::reference {
 namespace {
-
-// Whether a derivative comes out infinite or NaN depends on the formula, so either allows anything.
-Element Tamed(const Element& term) {
-  if (term.finite()) return term;
-  Element unbounded = Unbounded(term.dtype);
-  unbounded.node = term.node;
-  return unbounded;
-}
 
 Element Saved(const Element& x, const SweepRange& range) {
   if (!range.record) return Detached(x);
@@ -75,14 +68,14 @@ absl::StatusOr<Elements> PushByPulling(const JointRule& rule, const Elements& in
 }  // namespace
 
 void TermSum::Add(const Element& term) {
-  accumulator_.Add(Tamed(term));
+  accumulator_.Add(UnboundedUnlessFinite(term));
   if (term.node == nullptr) return;
   factors_.push_back(term);
   factors_.push_back(Exact(1, term.dtype));
 }
 
 void TermSum::AddProduct(const Element& a, const Element& b) {
-  accumulator_.AddProduct(Tamed(a), Tamed(b));
+  accumulator_.AddProduct(UnboundedUnlessFinite(a), UnboundedUnlessFinite(b));
   if (a.node == nullptr && b.node == nullptr) return;
   factors_.push_back(a);
   factors_.push_back(b);
@@ -245,7 +238,7 @@ absl::Status ForwardSweep::PushJoint(const Tape::Joint& joint) {
                    joint.rule.push ? joint.rule.push(inputs, outputs, tangents)
                                    : PushByPulling(joint.rule, inputs, outputs, tangents));
   for (size_t i = 0; i < results.size(); ++i) {
-    Seed(joint.outputs[i], Tamed(Cast(results[i], outputs[i].dtype)));
+    Seed(joint.outputs[i], UnboundedUnlessFinite(Cast(results[i], outputs[i].dtype)));
   }
   return absl::OkStatus();
 }
