@@ -29,6 +29,13 @@ int64_t CountMessageLists(const pb::Message& message) {
   });
 }
 
+// An entry of a map has its key in the first quotes, whether it takes one line or several.
+void SortByKey(std::vector<std::string>::iterator first, std::vector<std::string>::iterator last) {
+  const auto from_key = [](absl::string_view entry) { return entry.substr(entry.find('"') + 1); };
+  std::sort(first, last,
+            [&](const std::string& a, const std::string& b) { return from_key(a) < from_key(b); });
+}
+
 class TextPrinter {
  public:
   TextPrinter() { scalars_.SetUseUtf8StringEscaping(true); }
@@ -45,10 +52,13 @@ class TextPrinter {
       } else if (!field->is_repeated()) {
         entries.push_back(Nested(field, reflection->GetMessage(message, field), indent));
       } else {
-        for (int i = 0; i < reflection->FieldSize(message, field); ++i) {
+        const int count = reflection->FieldSize(message, field);
+        for (int i = 0; i < count; ++i) {
           entries.push_back(
               Nested(field, reflection->GetRepeatedMessage(message, field, i), indent));
         }
+        // A map's own order depends on addresses, so it changes from run to run.
+        if (field->is_map()) SortByKey(entries.end() - count, entries.end());
       }
     }
     return entries;

@@ -139,5 +139,24 @@ TEST(Results, ReadBackAsTheyWereWritten) {
   EXPECT_THAT(ParseFinding("id: 'x' status: 'new' kind: 'valeu'", "f"), FailsWith("'value'"));
 }
 
+TEST(Results, ListCountsInTheOrderOfTheirKeys) {
+  std::vector<lockstep::Run> runs(1);
+  for (char group = 'a'; group <= 'h'; ++group) {
+    // Long tallies take several lines, and short ones one.
+    const char last = group % 2 == 0 ? 'z' : 'b';
+    for (char key = 'a'; key <= last; ++key) runs[0].counts[{group}][{group, key}] = 1;
+  }
+  const std::string text = RunsText(runs);
+  size_t previous = 0;
+  for (const auto& [group, tally] : runs[0].counts) {
+    for (const auto& [key, count] : tally) {
+      const size_t position = text.find('"' + key + '"');
+      ASSERT_NE(position, std::string::npos) << key;
+      EXPECT_GT(position, previous) << key;
+      previous = position;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace lockstep
