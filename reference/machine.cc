@@ -25,6 +25,13 @@ Node* StoredNode(const Element& element) {
   return node->tape->RecordCopy(element, Node::Kind::kSum).node;
 }
 
+// Whether `no_grad` began inside a forward level of `tracked`. It then hides the tangents from the
+// reverse levels, which may track them even if they do not track the values.
+bool HidesTangents(const Mode& mode, LevelSet tracked) {
+  const LevelSet begun_earlier = LevelBit(mode.no_grad_depth) - 1;
+  return (tracked & mode.LevelsOf(Mode::LevelKind::kForward) & begun_earlier) != 0;
+}
+
 }  // namespace
 
 LevelSet Mode::LevelsOf(LevelKind kind) const {
@@ -60,7 +67,8 @@ Array Machine::Read(const Tensor& tensor) {
   if (tracked == 0) return array;
   const std::vector<Node*>& nodes = tensor.history->nodes;
   const std::vector<int64_t> positions = NodePositions(tensor);
-  const bool partly_disabled = (tensor.tracked() & mode.Disabled()) != 0;
+  const bool partly_disabled =
+      (tensor.tracked() & mode.Disabled()) != 0 || HidesTangents(mode, tracked);
   const bool has_tangent = (tracked & mode.LevelsOf(Mode::LevelKind::kForward)) != 0;
   for (size_t i = 0; i < positions.size(); ++i) {
     Element& element = array.elements[i];
@@ -164,7 +172,8 @@ absl::Status Machine::CheckWritable(const Tensor& destination, const Origin& sou
     if (memory.is_module_state)
       return refuse("is module state, which would keep its history into the next call");
     if (destination.valid_at_version) return refuse("is a view whose history cannot be rebuilt");
-    if ((own & mode.Disabled()) != 0) return refuse("has gradients that are partly disabled");
+    if ((own & mode.Disabled()) != 0 || HidesTangents(mode, own))
+      return refuse("has gradients that are partly disabled");
   }
   if (protect_saved && memory.saved_version == memory.version)
     return refuse("is saved for backward");

@@ -255,6 +255,9 @@ absl::Status ForwardSweep::Run() {
     } else if (AnyHasTangent(node.first, node.count) ||
                (node.kind == Node::Kind::kDot && AnyHasTangent(node.extra, node.count))) {
       tangent = Push(node);
+      if (node.kind == Node::Kind::kBarrier && tangent->node != nullptr) {
+        tangent = tape_.RecordCopy(*tangent, Node::Kind::kBarrier, node.extra);
+      }
     }
   }
   return absl::OkStatus();

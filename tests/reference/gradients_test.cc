@@ -47,6 +47,17 @@ TEST(Gradients, PassThroughTransforms) {
   ExpectGradient("y = grad([x]) (a) { b = mul(a, x); s = sum(b); return s }", {1, 1, 1});
 }
 
+TEST(Gradients, StopAtATangentThatNoGradOrAPaddingRowMade) {
+  const std::string hidden =
+      "(a) { b = no_grad() () { c = mul(a, a); return c }; e = mul(b, a); return e }";
+  ExpectGradient("k = detach(x)\np, y = jvp([k], [x]) " + hidden, {1, 4, 9});
+  ExpectGradient("p, y = jvp([x], [x]) " + hidden, {3, 12, 27});
+  ExpectGradient(
+      "w = view(x, [3, 1])\ni = arange(0, 3)\n"
+      "p, y = jvp([w], [w]) (a) { e = embedding(i, a, 1); return e }",
+      {1, 0, 1});
+}
+
 TEST(Gradients, CustomRulesReplaceTheTrueDerivative) {
   const std::string op = R"(
       function f (a) { b = mul(a, 2); return b }
