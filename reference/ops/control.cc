@@ -64,11 +64,11 @@ class ControlFlow {
     return origin;
   }
 
-  absl::Status ReturnCopy(const Tensor& output, const Tensors& others) {
+  Tensor Copy(const Tensor& output, const Tensors& others) {
     Array array = machine_.Read(output);
     Tensor copy = machine_.MayAlias(std::move(array), Join({output}, others), output);
     copy.valid_at_version.reset();
-    return call_.ReturnValue(Value::Of(std::move(copy)));
+    return copy;
   }
 
  private:
@@ -88,7 +88,8 @@ absl::Status Cond(OpCall& call) {
   const Array predicate = call.Read("pred");
   if (predicate.count() != 1) return Invalid("the predicate must have one element");
   ASSIGN_OR_RETURN(const bool holds, Decide(predicate.elements.front()));
-  const bool is_batched = call.TensorArg("pred").batched != 0;
+  const LevelSet predicate_levels = call.TensorArg("pred").batched;
+  const bool is_batched = predicate_levels != 0;
   const Tensors operands = call.TensorList("operands");
   ControlFlow flow(call);
   // Under a batched predicate both branches run, and `where` picks from their results.
@@ -106,7 +107,12 @@ absl::Status Cond(OpCall& call) {
   // Backward runs through all the outputs at once, with zeros for the unused.
   if (!is_batched) untaken.clear();
   untaken.insert(untaken.end(), taken.begin(), taken.end());
-  for (const Tensor& output : taken) RETURN_IF_ERROR(flow.ReturnCopy(output, untaken));
+  for (const Tensor& output : taken) {
+    Tensor result = flow.Copy(output, untaken);
+    // PyTorch runs the branch under a `vmap` of its own, which expands what does not vary.
+    result.may_be_expanded |= (result.batched & ~output.batched & ~predicate_levels) != 0;
+    RETURN_IF_ERROR(call.ReturnValue(Value::Of(std::move(result))));
+  }
   return absl::OkStatus();
 }
 
@@ -147,10 +153,14 @@ absl::Status WhileLoop(OpCall& call) {
     carries = std::move(next);
     history.insert(history.end(), carries.begin(), carries.end());
   }
-  for (const Tensor& carry : carries) RETURN_IF_ERROR(flow.ReturnCopy(carry, history));
+  for (const Tensor& carry : carries) {
+    RETURN_IF_ERROR(call.ReturnValue(Value::Of(flow.Copy(carry, history))));
+  }
   return absl::OkStatus();
 }
 
+// PyTorch batches the body of a scan op by op, so a param or result is batched only if its source
+// is, whatever else the scan sees.
 absl::Status Scan(OpCall& call) {
   const Tensors sequences = call.TensorList("xs");
   Tensors carries = call.TensorList("init");
@@ -174,21 +184,28 @@ absl::Status Scan(OpCall& call) {
                          return Selected(layout, dim, at);
                        }));
     }
-    ASSIGN_OR_RETURN(const Tensors outputs,
-                     flow.Run(0, LoopParams(flow, inputs), /*may_write_outside=*/false));
+    Tensors params = LoopParams(flow, inputs);
+    for (size_t i = 0; i < params.size(); ++i) params[i].batched = inputs[i].batched;
+    ASSIGN_OR_RETURN(const Tensors outputs, flow.Run(0, params, /*may_write_outside=*/false));
     RETURN_IF_ERROR(CheckCarried(carries, outputs));
     std::copy_n(outputs.begin(), carries.size(), carries.begin());
     ys.resize(outputs.size() - carries.size(), Tensors(length));
     for (size_t i = 0; i < ys.size(); ++i) ys[i][at] = outputs[carries.size() + i];
     history.insert(history.end(), outputs.begin(), outputs.end());
   }
-  for (const Tensor& carry : carries) RETURN_IF_ERROR(flow.ReturnCopy(carry, history));
+  for (const Tensor& carry : carries) {
+    Tensor result = flow.Copy(carry, history);
+    result.batched = carry.batched;
+    RETURN_IF_ERROR(call.ReturnValue(Value::Of(std::move(result))));
+  }
   for (const Tensors& slices : ys) {
     std::vector<Array> arrays;
     for (const Tensor& slice : slices) arrays.push_back(call.machine().Read(slice));
     ASSIGN_OR_RETURN(Array stacked, Stack(std::move(arrays), 0));
-    RETURN_IF_ERROR(call.ReturnValue(
-        Value::Of(call.machine().Allocate(std::move(stacked), flow.Join(slices, history)))));
+    Tensor result = call.machine().Allocate(std::move(stacked), flow.Join(slices, history));
+    result.batched = 0;
+    for (const Tensor& slice : slices) result.batched |= slice.batched;
+    RETURN_IF_ERROR(call.ReturnValue(Value::Of(std::move(result))));
   }
   return absl::OkStatus();
 }

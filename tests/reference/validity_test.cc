@@ -36,6 +36,15 @@ TEST(Validity, RefusesWhatPyTorchRaisesOnOrLeavesUndefined) {
       {"a = div(c, 3)\nb = to(a, int64)\ny = gather(c, 1, b)", "rounding or a tie"},
       {"a = t(c)\ny = flip(a, [0])\nr = reshape(y, [6])\nzero_(r)", "may or may not share"},
       {"y = vmap([c], [0], [0]) (a) { z = zeros([3]); add_(z, a); return z }", "is not batched"},
+      {"z = ones([])\ny = vmap([c], [0], [0]) (a) {\n"
+       "  r = scan([z], [a]) (k, e) { n = clone(k); return n }; return r }\nzero_(y)",
+       "overlaps itself"},
+      {"y = vmap([c], [0], [0]) (a) {\n"
+       "  r = cond(True, [a]) (d) { m = ones([]); return m } (e) { n = sum(e); return n }\n"
+       "  return r }\nzero_(y)",
+       "overlaps itself"},
+      {"y, t = jvp([c], [c]) (a) { b = neg(a); no_grad() () { mul_(b, 3) }; return b }",
+       "partly disabled"},
       {"y = vmap([c], [0], [0]) (a) { z = nonzero(a); return z }", "vary over a batch"},
       {"y = cond(True, [c]) (a) { b = neg(a); return b } (d) { e = t(d); return e }", "may alias"},
       {"y = cond(True, [c]) (a) { neg_(a); b = neg(a); return b } (d) { e = neg(d); return e }",

@@ -5,6 +5,7 @@
 #include "compiled/cuda/frontend/planted/plant.h"
 #include "compiled/cuda/frontend/specialise/batchedness.h"
 #include "program/op_spec.h"
+#include "program/traverse.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -97,7 +98,11 @@ void Tracer::RunOp(const Op& op, Scope& scope) {
     PlantInOp(trace_, op.name, arguments);
     const int older_storages = memory_.storage_count();
     results = form->trace({*this, op, OpArgs(memory_, spec, arguments), scope});
-    if (spec.category == "control") InheritBatchedness(memory_, arguments, results, older_storages);
+    if (spec.category == "control" && !batches_.empty()) {
+      Values seen;
+      for (const std::string& name : Uses(op)) seen.push_back(Resolve(Arg::Ref(name), scope));
+      InheritBatchedness(memory_, seen, results, older_storages);
+    }
   } else {
     results = ApplyOp(memory_, op.name, std::move(arguments));
   }

@@ -112,10 +112,11 @@ TEST(Vmap, WritesThroughAndAliasesItsInputs) {
       {1, 2, 31, 41}, {1, 1, 10, 10});
 }
 
-TEST(Vmap, ALoopOverBatchedInputsGivesEachEntryItsOwnResult) {
+TEST(Vmap, ALoopThatSeesABatchGivesEachEntryItsOwnResult) {
   CheckOnX(
       "m = view(x, [2, 2]); z = ones([]); y = vmap([m], [0], [0]) (a) {\n"
-      "  r = scan([z], [a]) (c, e) { n = clone(c); return n }; return r }\n"
+      "  r = while_loop([z]) (c) { t = lt(c, 1); return t } (d) { s = sum(a); n = add(d, s); "
+      "return n }; return r }\n"
       "setitem(y, [0:1], 0); return y",
       {0, 1}, {});
 }
