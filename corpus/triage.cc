@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_split.h"
+#include "corpus/shrink/complexity.h"
 #include "corpus/shrink/shrinker.h"
 #include "corpus/signature.h"
 #include "program/traverse.h"
@@ -22,15 +23,19 @@ std::vector<int64_t> VersionNumbers(const std::string& version) {
 // How a program stands to a signature that it covers.
 struct Distance {
   int own_ops = 0;
-  int excess = 0;  // Ops and features that the signature lacks.
+  int excess = 0;  // Ops and features that the signature lacks. A plain op weighs less.
 };
 
 std::optional<Distance> DistanceTo(const Program& program, const Signature& signature) {
   const Signature own = SignatureOf(program, signature.symptom);
-  if (!Covers(own, signature)) return std::nullopt;
+  if (!CoversCore(own, signature)) return std::nullopt;
   Distance distance{.excess = static_cast<int>(own.features.size() - signature.features.size())};
   ForEachOp(program, [&](const Op& op) {
-    ++(signature.ops.contains(op.name) ? distance.own_ops : distance.excess);
+    if (signature.ops.contains(op.name)) {
+      ++distance.own_ops;
+    } else {
+      distance.excess += shrink::IsPlainOp(op.name) ? 1 : 2;
+    }
   });
   return distance;
 }
@@ -89,7 +94,7 @@ std::optional<Program> Project(
   };
   options.should_stop = [&] { return best->excess == 0; };
   Program projected = Shrink(program, options).program;
-  if (SignatureOf(projected, signature.symptom) != signature) return std::nullopt;
+  if (!LooksLikeOneBug(SignatureOf(projected, signature.symptom), signature)) return std::nullopt;
   return projected;
 }
 

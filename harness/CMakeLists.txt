@@ -6,8 +6,9 @@ lockstep_library(lockstep_harness EXCLUDE "^(fuzzers/|main\\.cc)"
 
 add_executable(lockstep main.cc)
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
-# Optimising the option parser would take longer than any other file.
-target_compile_options(lockstep PRIVATE -O0)
+# The option parser is slow to optimise. But the linker keeps this file's copies of the standard
+# library's templates for the whole program, so they must not be unoptimised.
+target_compile_options(lockstep PRIVATE -O1)
 target_link_libraries(lockstep PRIVATE lockstep_harness CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -20,36 +20,58 @@ namespace {
 // A bug that any op shows would otherwise give a finding for each op.
 constexpr size_t kMaxFindingsOfOneSymptom = 24;
 
+// It cannot be shrunk, so its ops say little, and its symptom alone names it.
+std::string FlakyId(const Symptom& symptom) { return "flaky-" + FindingId({symptom}); }
+
 }  // namespace
 
 absl::Status Investigator::Investigate(Failing hit, int64_t index, int job) {
   const absl::Cleanup idle = [this] { progress_.SetActivity(""); };
-  ASSIGN_OR_RETURN(bool familiar, CountIfFamiliar(hit, job));
+  ASSIGN_OR_RETURN(const bool familiar, CountIfFamiliar(hit, job));
   if (familiar) return absl::OkStatus();
 
-  progress_.SetActivity(absl::StrCat("confirming program ", index));
-  const std::set<std::string> ops = AnalyseFeatures(hit.trial.program).ops;
+  const Original original{index, AnalyseFeatures(hit.trial.program).ops, job};
+  std::optional<Reduced> reduced;
+  const bool was_flaky = recorder_.Find(FlakyId(hit.diagnosis.symptom)) != nullptr;
+  const bool shrinks_first = !options_.no_shrink && !was_flaky;
+  if (shrinks_first) {
+    absl::Status saved;
+    ASSIGN_OR_RETURN(reduced, ReduceThenConfirm(subject_, baseline_, hit,
+                                                Shrinking(hit.diagnosis.symptom, job, saved)));
+    RETURN_IF_ERROR(saved);
+  }
+  RETURN_IF_ERROR(reduced ? Record(*reduced, original)
+                          : ConfirmThenShrink(hit, original, shrinks_first));
+  recorder_.folder()->ForgetShrinking();
+  return absl::OkStatus();
+}
+
+absl::Status Investigator::ConfirmThenShrink(Failing& hit, const Original& original,
+                                             bool went_astray) {
+  const int job = original.job;
+  progress_.SetActivity(absl::StrCat("confirming program ", original.index));
   ASSIGN_OR_RETURN(std::optional<Diagnosis> alone,
                    subject_.Diagnose(hit.trial, {job, /*clean_state=*/true}, options_.strict));
   if (!alone) {
-    // It cannot be shrunk, so its ops say little, and its symptom alone names it.
-    StoredFinding flaky = ForStoring(Describe(subject_, hit, Origin(index), index), subject_, hit);
+    StoredFinding flaky =
+        ForStoring(Describe(subject_, hit, Origin(original.index), original.index), subject_, hit);
     flaky.finding.status = FindingStatus::kFlaky;
-    flaky.finding.group = flaky.finding.id = "flaky-" + FindingId({hit.diagnosis.symptom});
-    return recorder_.AddHit(flaky, ops);
+    flaky.finding.group = flaky.finding.id = FlakyId(hit.diagnosis.symptom);
+    return recorder_.AddHit(flaky, original.ops);
   }
   const bool same_symptom = alone->symptom == hit.diagnosis.symptom;
   hit.diagnosis = *std::move(alone);
   if (!same_symptom) {
-    ASSIGN_OR_RETURN(familiar, CountIfFamiliar(hit, job));
+    ASSIGN_OR_RETURN(const bool familiar, CountIfFamiliar(hit, job));
     if (familiar) return absl::OkStatus();
   }
-  if (!options_.no_shrink) {
-    ASSIGN_OR_RETURN(hit, Shrunk(hit, job));
-  }
-  RETURN_IF_ERROR(Record(hit, ops, index, job));
-  recorder_.folder()->ForgetShrinking();
-  return absl::OkStatus();
+  if (options_.no_shrink) return Record({hit}, original);
+  absl::Status saved;
+  ReduceOptions reduce = Shrinking(hit.diagnosis.symptom, job, saved);
+  reduce.skip_quick_pass = went_astray && same_symptom;
+  ASSIGN_OR_RETURN(const Reduced reduced, Reduce(subject_, baseline_, hit, reduce));
+  RETURN_IF_ERROR(saved);
+  return Record(reduced, original);
 }
 
 absl::StatusOr<bool> Investigator::CountIfFamiliar(const Failing& hit, int job) {
@@ -60,22 +82,23 @@ absl::StatusOr<bool> Investigator::CountIfFamiliar(const Failing& hit, int job) 
     return true;
   }
   if (options_.no_grouping) return false;
-  ASSIGN_OR_RETURN(Finding * earlier, FindEarlier(hit, job));
-  if (earlier != nullptr) CountHit(*earlier, ops);
+  ASSIGN_OR_RETURN(const Finding* earlier, FindEarlier(hit, job));
+  if (earlier != nullptr) recorder_.AddHitOf(*earlier, ops);
   return earlier != nullptr;
 }
 
-absl::StatusOr<Finding*> Investigator::FindEarlier(const Failing& hit, int job) {
-  std::vector<Finding*> alike;
-  for (Finding& finding : recorder_.run().findings) {
-    if (finding.status == FindingStatus::kNew &&
-        finding.signature.symptom == hit.diagnosis.symptom) {
-      alike.push_back(&finding);
-    }
+absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int job) {
+  const Symptom& symptom = hit.diagnosis.symptom;
+  if (const Finding* twin = FindTwin(SignatureOf(hit.trial.program, symptom))) return twin;
+  std::vector<const Finding*> alike;
+  for (const Finding* finding : recorder_.NewFindings()) {
+    const bool was_met = std::count(other_symptoms_.begin(), other_symptoms_.end(),
+                                    std::pair(finding->id, symptom)) > 0;
+    if (was_met || finding->signature.symptom == symptom) alike.push_back(finding);
   }
   if (alike.empty()) return nullptr;
-  if (IsSpecific(hit.diagnosis.symptom)) return alike.front();
-  for (Finding* finding : alike) {
+  if (IsSpecific(symptom)) return alike.front();
+  for (const Finding* finding : alike) {
     ASSIGN_OR_RETURN(const bool explains,
                      ReducesTo(subject_, baseline_, hit, finding->signature, {job}));
     if (explains) return finding;
@@ -83,34 +106,46 @@ absl::StatusOr<Finding*> Investigator::FindEarlier(const Failing& hit, int job) 
   return alike.size() < kMaxFindingsOfOneSymptom ? nullptr : alike.front();
 }
 
-absl::StatusOr<Failing> Investigator::Shrunk(const Failing& confirmed, int job) {
-  const double deadline = std::min(NowSeconds() + options_.shrink_seconds, last_moment_);
-  const Symptom& symptom = confirmed.diagnosis.symptom;
-  absl::Status saved;
-  ReduceOptions reduce{.first_job = job};
-  reduce.should_stop = [&] { return Interrupted() || !saved.ok() || NowSeconds() > deadline; };
-  reduce.on_progress = [&](const Program& best) {
-    progress_.SetActivity(absl::StrCat("shrinking a finding: ", Plural(CountOps(best), "op")));
-    saved.Update(recorder_.folder()->SaveShrinking(best));
-    // With the ops and features of a bug that we have, only shapes and data are left to shrink.
-    const Signature signature = SignatureOf(best, symptom);
-    return recorder_.Find(FindingId(signature)) != nullptr ||
-           known_.Match(signature, job).value_or(nullptr) != nullptr;
-  };
-  if (reduce.on_progress(confirmed.trial.program)) return confirmed;
-  ASSIGN_OR_RETURN(Reduced reduced, Reduce(subject_, baseline_, confirmed, reduce));
-  RETURN_IF_ERROR(saved);
-  if (reduced.stopped_early && NowSeconds() > deadline) {
-    Remark("The time for shrinking ran out; `lockstep shrink` can go on with the next finding.");
+const Finding* Investigator::FindTwin(const Signature& signature) const {
+  for (const Finding* finding : recorder_.NewFindings()) {
+    if (options_.no_grouping ? finding->signature == signature
+                             : LooksLikeOneBug(finding->signature, signature)) {
+      return finding;
+    }
   }
-  return std::move(reduced.failing);
+  return nullptr;
 }
 
-absl::Status Investigator::Record(const Failing& shrunk, const std::set<std::string>& ops,
-                                  int64_t index, int job) {
+ReduceOptions Investigator::Shrinking(const Symptom& symptom, int job, absl::Status& saved) {
+  const double deadline = std::min(NowSeconds() + options_.shrink_seconds, last_moment_);
+  ReduceOptions reduce{.first_job = job};
+  reduce.should_stop = [deadline, &saved] {
+    return Interrupted() || !saved.ok() || NowSeconds() > deadline;
+  };
+  reduce.on_progress = [this, symptom, job, &saved](const Program& best) {
+    progress_.SetActivity(absl::StrCat("shrinking a finding: ", Plural(CountOps(best), "op")));
+    saved.Update(recorder_.folder()->SaveShrinking(best));
+    // Once it looks like a bug that we have, only shapes and data are left to shrink.
+    const Signature signature = SignatureOf(best, symptom);
+    return FindTwin(signature) != nullptr ||
+           known_.Match(signature, job).value_or(nullptr) != nullptr;
+  };
+  return reduce;
+}
+
+absl::Status Investigator::Record(const Reduced& reduced, const Original& original) {
+  const auto& [index, ops, job] = original;
+  const Failing& shrunk = reduced.failing;
   StoredFinding stored =
       ForStoring(Describe(subject_, shrunk, Origin(index), index), subject_, shrunk);
   Finding& finding = stored.finding;
+  if (const Finding* twin = FindTwin(finding.signature)) {
+    if (IsSpecific(finding.signature.symptom)) {
+      other_symptoms_.emplace_back(twin->id, finding.signature.symptom);
+    }
+    recorder_.AddHitOf(*twin, ops);
+    return absl::OkStatus();
+  }
   if (recorder_.Find(finding.id) != nullptr) return recorder_.AddHit(stored, ops);
   const absl::StatusOr<const StoredFinding*> entry = known_.Match(finding.signature, job);
   if (entry.value_or(nullptr) != nullptr) {
@@ -123,6 +158,9 @@ absl::Status Investigator::Record(const Failing& shrunk, const std::set<std::str
   }
   if (IsSpecific(finding.signature.symptom) && !options_.no_grouping) {
     finding.group = "symptom-" + FindingId({finding.signature.symptom});
+  }
+  if (reduced.stopped_early && !Interrupted()) {
+    Remark("Shrinking ended early; `lockstep shrink` can go on with the next finding.");
   }
   AddFloat64Baseline(subject_, baseline_, job, stored);
   RETURN_IF_ERROR(recorder_.AddHit(stored, ops));

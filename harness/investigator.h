@@ -30,12 +30,23 @@ class Investigator {
   absl::Status Investigate(Failing hit, int64_t index, int job);
 
  private:
+  // The program that hit a bug, before any shrinking.
+  struct Original {
+    int64_t index;
+    std::set<std::string> ops;
+    int job;
+  };
+
   // Counts the hit, and returns true, if it is a bug that needs no more work.
   absl::StatusOr<bool> CountIfFamiliar(const Failing& hit, int job);
-  absl::StatusOr<Finding*> FindEarlier(const Failing& hit, int job);
-  absl::StatusOr<Failing> Shrunk(const Failing& confirmed, int job);
-  absl::Status Record(const Failing& shrunk, const std::set<std::string>& ops, int64_t index,
-                      int job);
+  absl::StatusOr<const Finding*> FindEarlier(const Failing& hit, int job);
+  const Finding* FindTwin(const Signature& signature) const;
+  // The slow way, for a hit that a warm worker and a fresh one see differently.
+  // `went_astray`: shrinking it in a warm worker has been tried.
+  absl::Status ConfirmThenShrink(Failing& hit, const Original& original, bool went_astray);
+  // `saved` gets any failure to save the progress.
+  ReduceOptions Shrinking(const Symptom& symptom, int job, absl::Status& saved);
+  absl::Status Record(const Reduced& reduced, const Original& original);
   std::string Origin(int64_t index) const;
 
   Subject& subject_;
@@ -45,6 +56,8 @@ class Investigator {
   ProgressLine& progress_;
   const Options& options_;
   const double last_moment_;
+  // By ID: further error texts that have shrunk to a finding.
+  std::vector<std::pair<std::string, Symptom>> other_symptoms_;
 };
 
 }  // namespace lockstep

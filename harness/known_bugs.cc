@@ -39,7 +39,8 @@ absl::StatusOr<const StoredFinding*> KnownBugs::Match(const Failing& failing, At
   const bool is_specific = IsSpecific(hit.symptom);
   for (const StoredFinding* entry : entries_) {
     const Signature& signature = entry->finding.signature;
-    if (!(is_specific ? HasSymptomAndOpsOf(hit, entry->finding) : Covers(hit, signature))) continue;
+    if (!(is_specific ? HasSymptomAndOpsOf(hit, entry->finding) : CoversCore(hit, signature)))
+      continue;
     ASSIGN_OR_RETURN(bool explains, IsLive(*entry, attempt.job));
     if (explains && !is_specific) {
       ASSIGN_OR_RETURN(explains, ReducesTo(subject_, baseline_, failing, signature, attempt));
@@ -51,7 +52,10 @@ absl::StatusOr<const StoredFinding*> KnownBugs::Match(const Failing& failing, At
 
 absl::StatusOr<const StoredFinding*> KnownBugs::Match(const Signature& signature, int job) {
   for (const StoredFinding* entry : entries_) {
-    if (entry->finding.signature != signature) continue;
+    const Signature& known = entry->finding.signature;
+    if (known.symptom.error != signature.symptom.error || !LooksLikeOneBug(known, signature)) {
+      continue;
+    }
     ASSIGN_OR_RETURN(const bool is_live, IsLive(*entry, job));
     if (is_live) return entry;
   }

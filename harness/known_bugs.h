@@ -26,7 +26,7 @@ class KnownBugs {
   // and whose own program still fails, explains anything.
   absl::StatusOr<const StoredFinding*> Match(const Failing& failing, Attempt attempt);
 
-  // The same, for a program that has exactly an entry's signature.
+  // The same, for a program that is shrunk far enough to look like an entry.
   absl::StatusOr<const StoredFinding*> Match(const Signature& signature, int job);
 
   // The entry with this ID, whatever its versions; or null.

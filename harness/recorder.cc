@@ -27,6 +27,29 @@ int Recorder::CountNew() const {
                     [](const Finding& finding) { return finding.status == FindingStatus::kNew; }));
 }
 
+std::vector<const Finding*> Recorder::NewFindings() const {
+  std::vector<const Finding*> findings;
+  std::set<std::string> ids;
+  for (const Run& run : runs_) {
+    if (run.target.version != run_.target.version) continue;
+    for (const Finding& finding : run.findings) {
+      if (finding.status == FindingStatus::kNew && ids.insert(finding.id).second) {
+        findings.push_back(&finding);
+      }
+    }
+  }
+  return findings;
+}
+
+void Recorder::AddHitOf(const Finding& finding, const std::set<std::string>& ops) {
+  Finding* own = Find(finding.id);
+  if (own == nullptr) {
+    own = &run_.findings.emplace_back(finding);
+    own->hits = 0;
+  }
+  CountHit(*own, ops);
+}
+
 absl::Status Recorder::AddFinding(const StoredFinding& stored) {
   if (folder_ != nullptr) RETURN_IF_ERROR(folder_->Store(stored));
   run_.findings.push_back(stored.finding);

@@ -29,6 +29,11 @@ class Recorder {
   Finding* Find(const std::string& id);
   int CountNew() const;
 
+  // The new findings of this run, and of the command's other runs on this version.
+  std::vector<const Finding*> NewFindings() const;
+  // Counts a hit of one of those by a program with these ops.
+  void AddHitOf(const Finding& finding, const std::set<std::string>& ops);
+
   // Stores the finding if its ID is new to the run, and counts a hit by a program with these ops.
   absl::Status AddHit(const StoredFinding& stored, const std::set<std::string>& ops);
   absl::Status AddFinding(const StoredFinding& stored);

@@ -76,33 +76,53 @@ class Pass {
   std::map<uint64_t, Diagnosis> diagnoses_;
 };
 
+// A warm worker may hide the bug, and then the quick pass would get nowhere.
+bool ShowsWhenWarm(Subject& subject, const Failing& failing, int job) {
+  const auto warm = subject.Reproduce(failing.trial, failing.diagnosis.symptom, {job, false});
+  return !warm.ok() || warm->has_value();
+}
+
+// The quick pass may end on a program that fails only in a warm worker, or only up to its stage.
+absl::StatusOr<bool> Confirm(Subject& subject, Failing& failing, int job) {
+  const Symptom symptom = failing.diagnosis.symptom;
+  absl::StatusOr<std::optional<Diagnosis>> again =
+      subject.Diagnose(failing.trial, {job, true}, IsMinor(symptom.kind));
+  RETURN_IF_ERROR(again.status());
+  if (!*again || (*again)->symptom != symptom) return false;
+  failing.diagnosis = **std::move(again);
+  return true;
+}
+
 }  // namespace
 
 absl::StatusOr<Reduced> Reduce(Subject& subject, Baseline& baseline, const Failing& confirmed,
                                const ReduceOptions& options) {
-  const Symptom& symptom = confirmed.diagnosis.symptom;
   int attempts = 0;
-  // The quick pass may end on a program that fails only in a warm worker, or only up to its stage.
-  // Or it may get nowhere, because a warm worker hides the bug.
   for (const bool thorough : {false, true}) {
+    if (!thorough &&
+        (options.skip_quick_pass || !ShowsWhenWarm(subject, confirmed, options.first_job)))
+      continue;
     Pass pass(subject, baseline, confirmed, options, thorough);
-    if (!thorough) {
-      const auto warm = subject.Reproduce(confirmed.trial, symptom, {options.first_job, false});
-      if (warm.ok() && !*warm) continue;
-    }
     ASSIGN_OR_RETURN(Reduced reduced, pass.Run());
     reduced.attempts = attempts += reduced.attempts;
     if (pass.settled() || reduced.failing.trial.program == confirmed.trial.program) return reduced;
-    absl::StatusOr<std::optional<Diagnosis>> again =
-        subject.Diagnose(reduced.failing.trial, {options.first_job, true}, IsMinor(symptom.kind));
-    if (absl::IsCancelled(again.status())) return reduced;
-    RETURN_IF_ERROR(again.status());
-    if (*again && (*again)->symptom == symptom) {
-      reduced.failing.diagnosis = **std::move(again);
-      return reduced;
-    }
+    const absl::StatusOr<bool> holds = Confirm(subject, reduced.failing, options.first_job);
+    if (absl::IsCancelled(holds.status())) return reduced;
+    RETURN_IF_ERROR(holds.status());
+    if (*holds) return reduced;
   }
   return Reduced{confirmed, attempts, true};
+}
+
+absl::StatusOr<std::optional<Reduced>> ReduceThenConfirm(Subject& subject, Baseline& baseline,
+                                                         const Failing& unconfirmed,
+                                                         const ReduceOptions& options) {
+  if (!ShowsWhenWarm(subject, unconfirmed, options.first_job)) return std::nullopt;
+  Pass pass(subject, baseline, unconfirmed, options, /*thorough=*/false);
+  ASSIGN_OR_RETURN(Reduced reduced, pass.Run());
+  if (pass.settled()) return reduced;
+  ASSIGN_OR_RETURN(const bool holds, Confirm(subject, reduced.failing, options.first_job));
+  return holds ? std::optional(std::move(reduced)) : std::nullopt;
 }
 
 absl::StatusOr<std::optional<Program>> ReduceToRunnable(Subject& subject, Baseline& baseline,

@@ -92,6 +92,9 @@ class TorchTarget : public Target {
   absl::StatusOr<Observation> RunPipeline(const Program& program, const Pipeline& pipeline,
                                           bool clean_state) {
     ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, pipeline, on_gpu_));
+    const bool is_repeatable =
+        pipeline.name == stages_.front().pipeline->name && stages_.size() > 1 && !clean_state;
+    if (is_repeatable && last_eager_ && last_eager_->first == program) return last_eager_->second;
     ASSIGN_OR_RETURN(const TargetInfo info, worker_.Describe());
     TorchRun run{pipeline.name, info.version, TorchFeatures(program)};
     if (TracesThroughData(program, pipeline, run.features))
@@ -110,6 +113,7 @@ class TorchTarget : public Target {
     }
     FillUnboundStorages(program, observation);
     if (pipeline.exports) ForgetLayouts(observation);
+    if (is_repeatable) last_eager_ = {program, observation};
     return observation;
   }
 
@@ -124,6 +128,8 @@ class TorchTarget : public Target {
   bool on_gpu_;
   std::vector<Stage> stages_;
   Worker worker_;
+  // Each later stage that fails asks for it again, and with control flow it costs a compile.
+  std::optional<std::pair<Program, Observation>> last_eager_;
 };
 
 }  // namespace

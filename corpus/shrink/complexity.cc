@@ -10,6 +10,8 @@
 namespace lockstep::shrink {
 namespace {
 
+constexpr int64_t kElementsOfEmpty = 16;
+
 int64_t Oddness(DType dtype) {
   if (dtype == DType::kFloat32) return 0;
   return dtype == DType::kInt64 ? 1 : 2;
@@ -30,6 +32,7 @@ void AddArg(const Arg& arg, Complexity& total) {
 
 void AddOp(const Op& op, Complexity& total) {
   ++total.ops;
+  total.unusual_ops += !IsPlainOp(op.name);
   total.region_ops += !op.regions.empty() || op.name == "call";
   total.structure += static_cast<int64_t>(op.results.size()) + (op.name != "clone");
   for (const Region& region : op.regions)
@@ -64,7 +67,9 @@ void AddCall(const Call& call, Complexity& total) {
     const Binding& binding = call.bindings[i];
     AddArg(binding.scalar, total);
     if (binding.storage.empty()) continue;
-    total.elements += ElementCount(binding.sizes);
+    // An empty tensor would make a reader suspect an edge case.
+    const int64_t count = ElementCount(binding.sizes);
+    total.elements += count == 0 ? kElementsOfEmpty : count;
     total.layouts += static_cast<int64_t>(binding.sizes.size()) + (binding.offset != 0) +
                      (binding.strides != ContiguousStrides(binding.sizes));
     total.structure += binding.requires_grad + !binding.lengths.empty();
@@ -75,6 +80,11 @@ void AddCall(const Call& call, Complexity& total) {
 }
 
 }  // namespace
+
+bool IsPlainOp(const std::string& name) {
+  const OpSpec* spec = FindOpSpec(name);
+  return spec != nullptr && std::count(spec->tags.begin(), spec->tags.end(), "plain") > 0;
+}
 
 Complexity ComplexityOf(const Program& program) {
   Complexity total{.calls = static_cast<int64_t>(program.calls.size())};

@@ -32,6 +32,7 @@ std::vector<Attempt> CutOps(const Context& context);
 std::vector<Attempt> InlineRegions(const Context& context);
 std::vector<Attempt> BypassOps(const Context& context);
 std::vector<Attempt> TrimSignatures(const Context& context);
+std::vector<Attempt> UsePlainOps(const Context& context);
 std::vector<Attempt> SimplifyInputs(const Context& context);
 std::vector<Attempt> ReduceSizes(const Context& context);
 std::vector<Attempt> SimplifyDTypes(const Context& context);

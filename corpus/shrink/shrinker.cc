@@ -21,7 +21,8 @@ namespace {
 constexpr Reducer kStructuralReducers[] = {CutLargeSizes, DropCalls, DropOutputs,   CutOps,
                                            InlineRegions, BypassOps, TrimSignatures};
 // These cannot remove an op, and are worth their attempts only once few ops are left.
-constexpr Reducer kDetailReducers[] = {SimplifyInputs, ReduceSizes, SimplifyDTypes, SimplifyArgs};
+constexpr Reducer kDetailReducers[] = {UsePlainOps, SimplifyInputs, ReduceSizes, SimplifyDTypes,
+                                       SimplifyArgs};
 
 struct Candidate {
   Program program;

@@ -118,6 +118,7 @@ absl::StatusOr<uint32_t> TraitsOf(const OpSpec& spec) {
     if (spec.category == category) traits |= trait;
   }
   for (const std::string& tag : spec.tags) {
+    if (tag == "plain") continue;  // The shrinker's.
     const auto* known = std::find_if(std::begin(kTagTraits), std::end(kTagTraits),
                                      [&](const auto& entry) { return entry.first == tag; });
     if (known == std::end(kTagTraits)) return Invalid(spec.name, ": unknown tag '", tag, "'");

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "program/features.h"
 #include "reference/evaluate.h"
+#include "reports/summary.h"
 #include "tests/support/programs.h"
 #include "tests/support/status_matchers.h"
 
@@ -22,6 +23,7 @@ struct Compiler {
   std::set<std::string> wrong_early;  // Ops that spoil the first output from the first stage on.
   std::set<std::string> wrong_late;
   std::set<std::string> wrong_when_warm;
+  std::set<std::string> wrong_with_a_user;  // Only if another op follows.
   std::shared_ptr<std::atomic<int>> last_stage_runs = std::make_shared<std::atomic<int>>(0);
 };
 
@@ -38,7 +40,9 @@ class FakeTarget : public Target {
     const bool whole = options.stage.empty();
     *compiler_.last_stage_runs += whole;
     for (const std::string& op : AnalyseFeatures(program).ops) {
-      if (compiler_.wrong_early.contains(op) || (whole && compiler_.wrong_late.contains(op)) ||
+      const bool has_user = program.body.ops.back().name != op;
+      if ((has_user && compiler_.wrong_with_a_user.contains(op)) ||
+          compiler_.wrong_early.contains(op) || (whole && compiler_.wrong_late.contains(op)) ||
           (!options.clean_state && compiler_.wrong_when_warm.contains(op))) {
         for (ObservedOutput& output : observation.calls[0].outputs) {
           for (double& element : output.tensor.reals) element += 100;
@@ -80,7 +84,8 @@ class CampaignTest : public ::testing::Test {
 
   // Gives each finding as "STATUS STAGE OPS xHITS".
   std::vector<std::string> Fuzz(const Compiler& compiler,
-                                const std::vector<std::vector<std::string>>& chains, int jobs = 1) {
+                                const std::vector<std::vector<std::string>>& chains, int jobs = 1,
+                                const std::optional<lockstep::Run>& other_run = std::nullopt) {
     std::vector<std::unique_ptr<Target>> workers;
     for (int i = 0; i < jobs; ++i) workers.push_back(std::make_unique<FakeTarget>(compiler));
     const TargetChoice choice{.name = "exec:fake"};
@@ -88,6 +93,7 @@ class CampaignTest : public ::testing::Test {
     OutputFolder folder = OutputFolder::Open(root_ + "/out").value();
     EXPECT_OK(folder.Archive());
     runs_ = {{.command = "fuzz", .target = subject.setup()}};
+    if (other_run) runs_.push_back(*other_run);
     Recorder::Clock clock = Recorder::Clock::Start();
     Recorder recorder(runs_, 0, &folder, clock);
     Baseline baseline(choice, options_);
@@ -114,62 +120,81 @@ class CampaignTest : public ::testing::Test {
 };
 
 TEST_F(CampaignTest, GivesOneShrunkFindingForEachBugWithAnyNumberOfJobs) {
-  const Compiler compiler{.wrong_early = {"abs"}, .wrong_late = {"sin", "tanh"}};
+  const Compiler compiler{.wrong_early = {"abs"}, .wrong_late = {"erf", "tanh"}};
   for (const int jobs : {1, 3}) {
     EXPECT_THAT(
         Fuzz(compiler,
-             {{"cos", "sin", "neg"}, {"cos"}, {"neg", "tanh"}, {"exp", "sin"}, {"abs", "neg"}},
+             {{"cos", "erf", "neg"}, {"cos"}, {"neg", "tanh"}, {"exp", "erf"}, {"abs", "neg"}},
              jobs),
-        ElementsAre("new late sin x2", "new late tanh x1", "new early abs x1"));
+        ElementsAre("new late erf x2", "new late tanh x1", "new early abs x1"));
     EXPECT_EQ(runs_[0].counts["verdicts"], (Tally{{"agree", 1}, {"diverged", 4}}));
   }
 }
 
-TEST_F(CampaignTest, AKnownBugIsNotShrunkAgain) {
-  Fuzz({.wrong_late = {"sin"}}, {{"sin"}});
+TEST_F(CampaignTest, OpsThatOnlyTakePartMakeNoFurtherFinding) {
+  const Compiler compiler{.wrong_with_a_user = {"erf"}};
+  EXPECT_THAT(Fuzz(compiler, {{"erf", "cos"}, {"erf", "tanh"}, {"abs", "erf", "sin"}, {"erf"}}),
+              ElementsAre("new early clone,erf x3"));
   AcceptFirstFinding();
-  const Compiler compiler{.wrong_late = {"sin"}};
-  EXPECT_THAT(Fuzz(compiler, {{"cos", "neg", "sin", "exp", "tanh"}, {"neg", "sin"}}),
-              ElementsAre("known late sin x2"));
+  EXPECT_THAT(Fuzz(compiler, {{"erf", "neg"}}), ElementsAre("known early clone,erf x1"));
+}
+
+TEST_F(CampaignTest, ALaterTargetDoesNotShrinkAnEarlierOnesFinding) {
+  const Compiler compiler{.wrong_early = {"erf"}};
+  Fuzz(compiler, {{"cos", "erf"}});
+  const lockstep::Run earlier = runs_[0];
+  *compiler.last_stage_runs = 0;
+  EXPECT_THAT(Fuzz(compiler, {{"erf", "tanh"}}, 1, earlier), ElementsAre("new early erf x1"));
+  EXPECT_EQ(*compiler.last_stage_runs, 1);
+  EXPECT_EQ(Summarise(runs_).findings.size(), 1);
+  EXPECT_EQ(Summarise(runs_).findings[0].hits, 2);
+}
+
+TEST_F(CampaignTest, AKnownBugIsNotShrunkAgain) {
+  Fuzz({.wrong_late = {"erf"}}, {{"erf"}});
+  AcceptFirstFinding();
+  const Compiler compiler{.wrong_late = {"erf"}};
+  EXPECT_THAT(Fuzz(compiler, {{"cos", "neg", "erf", "exp", "tanh"}, {"neg", "erf"}}),
+              ElementsAre("known late erf x2"));
   // Each program, each cut down to the entry's ops, and once the entry's own program.
   EXPECT_EQ(*compiler.last_stage_runs, 5);
 }
 
 TEST_F(CampaignTest, AKnownBugHidesNoOtherWithTheSameSymptom) {
-  Fuzz({.wrong_late = {"sin"}}, {{"sin"}});
+  Fuzz({.wrong_late = {"erf"}}, {{"erf"}});
   AcceptFirstFinding();
-  EXPECT_THAT(Fuzz({.wrong_late = {"sin", "tanh"}}, {{"sin", "neg"}, {"tanh", "neg"}}),
-              ElementsAre("known late sin x1", "new late tanh x1"));
-  EXPECT_THAT(Fuzz({.wrong_late = {"tanh"}}, {{"sin", "tanh"}}),
-              ElementsAre("new late tanh x1", "fixed late sin x0"));
+  EXPECT_THAT(Fuzz({.wrong_late = {"erf", "tanh"}}, {{"erf", "neg"}, {"tanh", "neg"}}),
+              ElementsAre("known late erf x1", "new late tanh x1"));
+  EXPECT_THAT(Fuzz({.wrong_late = {"tanh"}}, {{"erf", "tanh"}}),
+              ElementsAre("new late tanh x1", "fixed late erf x0"));
 }
 
 TEST_F(CampaignTest, AnEntryIsKnownOnlyOnItsVersions) {
-  Fuzz({.wrong_late = {"sin"}}, {{"sin"}});
+  Fuzz({.wrong_late = {"erf"}}, {{"erf"}});
   AcceptFirstFinding();
-  const Compiler next{.version = "2.0", .wrong_late = {"sin"}};
-  EXPECT_THAT(Fuzz(next, {{"neg", "sin"}}), ElementsAre("new late sin x1"));
+  const Compiler next{.version = "2.0", .wrong_late = {"erf"}};
+  EXPECT_THAT(Fuzz(next, {{"neg", "erf"}}), ElementsAre("new late erf x1"));
   EXPECT_THAT(runs_[0].findings[0].note, ::testing::HasSubstr("Known on 1.0"));
   AcceptFirstFinding();
-  EXPECT_THAT(Fuzz(next, {{"neg", "sin"}}), ElementsAre("known late sin x1"));
+  EXPECT_THAT(Fuzz(next, {{"neg", "erf"}}), ElementsAre("known late erf x1"));
 }
 
 TEST_F(CampaignTest, WhatDoesNotShowAloneIsFlaky) {
-  EXPECT_THAT(Fuzz({.wrong_when_warm = {"sin"}}, {{"sin", "neg"}, {"cos", "sin"}}),
-              ElementsAre("flaky early neg,sin x2"));
+  EXPECT_THAT(Fuzz({.wrong_when_warm = {"erf"}}, {{"erf", "neg"}, {"cos", "erf"}}),
+              ElementsAre("flaky early erf,neg x2"));
 }
 
 TEST_F(CampaignTest, AShrinkThatWarmStateMisleadsIsDoneAgainFromCleanState) {
   EXPECT_THAT(
-      Fuzz({.wrong_early = {"sin"}, .wrong_when_warm = {"neg", "cos"}}, {{"neg", "sin", "cos"}}),
-      ElementsAre("new early sin x1"));
+      Fuzz({.wrong_early = {"erf"}, .wrong_when_warm = {"neg", "cos"}}, {{"neg", "erf", "cos"}}),
+      ElementsAre("new early erf x1"));
 }
 
 TEST_F(CampaignTest, StopsAtMaxFindings) {
   options_.max_findings = 1;
   options_.no_shrink = true;
-  EXPECT_THAT(Fuzz({.wrong_late = {"sin", "tanh"}}, {{"cos"}, {"neg", "sin"}, {"tanh"}}, 2),
-              ElementsAre("new late neg,sin x1"));
+  EXPECT_THAT(Fuzz({.wrong_late = {"erf", "tanh"}}, {{"cos"}, {"neg", "erf"}, {"tanh"}}, 2),
+              ElementsAre("new late erf,neg x1"));
   EXPECT_EQ(runs_[0].programs, 2);
 }
 

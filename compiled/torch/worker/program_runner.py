@@ -35,6 +35,13 @@ class Runner:
 
             compile_cheaply()
 
+    def warm_up(self, backend: str) -> None:
+        """A first compile costs several times as much as a later one."""
+        # If it fails, so does the first real program, which says why.
+        with contextlib.suppress(Exception), fresh_module("warm_up", ""):
+            compiled = torch.compile(lambda x: (x.sin() * x).sum(), backend=backend)
+            compiled(torch.ones(3, requires_grad=True)).backward()
+
     def answer(self, request: Message) -> Message:
         try:
             if "run" not in request:

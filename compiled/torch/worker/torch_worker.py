@@ -5,22 +5,16 @@ for each run that needs clean state. A crash therefore costs a fork, not another
 """
 
 import contextlib
-import gc
 import importlib
 import json
 import os
-import shutil
-import signal
 import sys
 import tempfile
-import traceback
 import warnings
 from typing import Any
 
+from forks import Fork, encode
 from vector_probe import probe_for
-
-# Warm state hides some bugs and leaks memory.
-RUNS_PER_FORK = 200
 
 OLDEST_VERSION = (2, 3)
 # Even eager programs import these, for custom ops and control flow.
@@ -39,74 +33,8 @@ COMPILER_MODULES = [
     "torch.export._trace",
 ]
 INDUCTOR_PIPELINES = ("inductor", "aoti")
-
-
-class Fork:
-    """A child process that answers requests, with a compile cache of its own."""
-
-    def __init__(self, device: str, screen: bool) -> None:
-        self.runs = 0
-        self.failed = False
-        self.retired = False
-        self.cache = tempfile.mkdtemp(prefix="cache")
-        request_read, request_write = os.pipe()
-        reply_read, reply_write = os.pipe()
-        gc.freeze()
-        self.pid = os.fork()
-        if self.pid == 0:
-            os.close(request_write)
-            os.close(reply_read)
-            try:
-                self.serve(request_read, reply_write, device, screen)
-            except BaseException:
-                traceback.print_exc()
-            os._exit(1)
-        os.close(request_read)
-        os.close(reply_write)
-        self.requests = os.fdopen(request_write, "wb")
-        self.replies = os.fdopen(reply_read, "rb")
-
-    def serve(self, request_fd: int, reply_fd: int, device: str, screen: bool) -> None:
-        os.environ["TORCHINDUCTOR_CACHE_DIR"] = self.cache
-        os.environ["TRITON_CACHE_DIR"] = os.path.join(self.cache, "triton")
-        from program_runner import Runner
-
-        runner = Runner(device, screen)
-        replies = os.fdopen(reply_fd, "wb")
-        for line in os.fdopen(request_fd, "rb"):
-            reply = runner.answer(json.loads(line))
-            replies.write(b"%d%s\n" % (runner.spoiled, json.dumps(reply).encode()))
-            replies.flush()
-
-    def ask(self, request: bytes) -> bytes:
-        self.runs += 1
-        with contextlib.suppress(BrokenPipeError):
-            self.requests.write(request)
-            self.requests.flush()
-        reply = self.replies.readline()
-        self.failed = not reply.startswith(b"0") or not reply.endswith(b"\n")
-        if not reply.endswith(b"\n"):
-            return encode({"observation": {"outcome": "CRASHED", "detail": self.retire()}})
-        if self.failed or self.runs >= RUNS_PER_FORK:
-            self.retire()
-        return reply[1:]
-
-    def retire(self) -> str:
-        """Ends the process, and says how it ended."""
-        self.retired = True
-        os.kill(self.pid, signal.SIGKILL)
-        code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-        with contextlib.suppress(BrokenPipeError):
-            self.requests.close()
-        self.replies.close()
-        shutil.rmtree(self.cache, ignore_errors=True)
-        if code < 0:
-            return f"the worker was killed by signal {-code} ({signal.strsignal(-code)})"
-        return f"the worker exited with status {code}"
-
-
-def encode(reply: dict[str, Any]) -> bytes:
-    return json.dumps(reply).encode() + b"\n"
+# In a reply: an error that the screen may have moved from one step to another, or reworded.
+SCREENED_ERRORS = (b"InductorError", b"inductor_screen", b"compile_fx_backward", b"CRASHED")
 
 
 def import_torch() -> str:
@@ -126,8 +54,11 @@ def import_torch() -> str:
     return ""
 
 
-def preload(run: dict[str, Any], device: str) -> None:
-    """Pays once for what every fork would. Nothing here traces, compiles or starts CUDA."""
+def preload(run: dict[str, Any], device: str) -> bool:
+    """Pays once for what every fork would. Nothing here traces, compiles or starts CUDA.
+
+    Returns whether the forks made so far would now compile otherwise than a new one.
+    """
     modules = ["program_runner", *DYNAMO_MODULES]
     if run["stage"] != "eager" and device == "cpu":
         modules += COMPILER_MODULES
@@ -137,15 +68,43 @@ def preload(run: dict[str, Any], device: str) -> None:
     if run["stage"] in INDUCTOR_PIPELINES and device == "cpu":
         # If there is no compiler, the run itself says so.
         with contextlib.suppress(Exception):
-            probe_for(run["python"])
+            return probe_for(run["python"])
+    return False
 
 
 def ask_fresh_fork(request: bytes, device: str) -> bytes:
-    fork = Fork(device, screen=False)
+    fork = Fork(device)
     reply = fork.ask(request)
-    if not fork.retired:
-        fork.retire()
+    fork.retire()
     return reply
+
+
+class WarmForks:
+    """A lasting fork for the screen, one for Inductor as it is, and one for all else."""
+
+    def __init__(self, device: str, screen: bool) -> None:
+        self.device = device
+        self.screen = screen and device == "cpu"
+        self.forks: dict[tuple[str, bool], Fork] = {}
+
+    def ask(self, request: bytes, stage: str) -> bytes:
+        if stage != "inductor":
+            return self.fork("aot_eager", screen=False).ask(request)
+        if self.screen:
+            reply = self.fork("inductor", screen=True).ask(request)
+            if not any(mark in reply for mark in SCREENED_ERRORS):
+                return reply
+        return self.fork("inductor", screen=False).ask(request)
+
+    def fork(self, backend: str, screen: bool) -> Fork:
+        key = (backend, screen)
+        if key not in self.forks or self.forks[key].ending:
+            self.forks[key] = Fork(self.device, screen, warm_up=backend)
+        return self.forks[key]
+
+    def retire(self) -> None:
+        for fork in self.forks.values():
+            fork.retire()
 
 
 def main() -> None:
@@ -158,23 +117,17 @@ def main() -> None:
     warnings.simplefilter("ignore")
 
     problem = import_torch()
-    warm: dict[bool, Fork] = {}
+    warm = WarmForks(device, screen)
     for line in requests:
         run = json.loads(line).get("run")
-        if run and not problem:
-            preload(run, device)
+        if run and not problem and preload(run, device):
+            warm.retire()
         if problem:
             reply = encode({"error": problem})
         elif not run or run.get("clean_state"):
             reply = ask_fresh_fork(line, device)
         else:
-            screened = screen and run["stage"] == "inductor" and device == "cpu"
-            if screened not in warm or warm[screened].retired:
-                warm[screened] = Fork(device, screened)
-            reply = warm[screened].ask(line)
-            # Screening moves errors from one step to another, so they are seen again without it.
-            if screened and warm[screened].failed:
-                reply = ask_fresh_fork(line, device)
+            reply = warm.ask(line, run["stage"])
         replies.write(reply)
         replies.flush()
 

@@ -40,6 +40,10 @@ def prepare_for_override() -> None:
     probe.valid_vec_isa_list = lambda: forced if config.cpp.vec_isa_ok else []
 
 
-def probe_for(source: str) -> None:
-    if not finds_vector_instructions() and "cpp.vec_isa_ok" in source:
-        prepare_for_override()
+def probe_for(source: str) -> bool:
+    """Returns whether this call has changed what the probe answers."""
+    if finds_vector_instructions() or "cpp.vec_isa_ok" not in source:
+        return False
+    is_first = prepare_for_override.cache_info().currsize == 0
+    prepare_for_override()
+    return is_first

@@ -7,6 +7,7 @@
 
 #include "corpus/shrink/complexity.h"
 #include "generators/generator.h"
+#include "program/features.h"
 #include "program/io.h"
 #include "program/listing.h"
 #include "program/shape.h"
@@ -85,6 +86,22 @@ TEST(Shrinker, KeepsTheValuesThatReachTheFailingOp) {
   });
   EXPECT_EQ(CountOps(shrunk), 1);
   EXPECT_THAT(Listing(shrunk), HasSubstr("[8.0, 15.0]"));
+}
+
+TEST(Shrinker, SwapsOpsThatOnlyTakePartForPlainOnes) {
+  const Program program = Sketch(R"(
+    x: float32[4, 4]
+    d = diagonal(x)
+    t = t(d)
+    clamp_(t, -1, 1)
+    m = amax(x, [0])
+    return m)");
+  const Program shrunk = Shrunk(program, [](const Program& candidate, const Observation&) {
+    return Has(candidate, "diagonal") && CountOps(candidate) == 4 &&
+           AnalyseFeatures(candidate).aliasing.contains("writes_input");
+  });
+  EXPECT_THAT(AnalyseFeatures(shrunk).ops,
+              ::testing::ElementsAre("add_", "alias", "clone", "diagonal"));
 }
 
 TEST(Shrinker, InlinesEveryKindOfRegion) {

@@ -1,0 +1,74 @@
+// Swaps ops for the catalogue's plain ones. An op that survives this matters to the bug for what it
+// computes, and programs that hit one bug end up alike.
+
+#include "corpus/shrink/complexity.h"
+#include "corpus/shrink/op_site.h"
+#include "corpus/shrink/reducer.h"
+#include "program/op_spec.h"
+#include "program/traverse.h"
+
+namespace lockstep::shrink {
+namespace {
+
+bool CanStandIn(const OpSpec& plain, const Op& op, size_t operands) {
+  const OpSpec& spec = SpecOf(op);
+  if (plain.mutates_first_arg || spec.mutates_first_arg) {
+    return plain.mutates_first_arg == spec.mutates_first_arg;
+  }
+  if (op.results.size() != 1 || spec.category == "scalar") return false;
+  if (plain.aliasing == Aliasing::kView) return spec.aliasing != Aliasing::kFresh;
+  if (plain.category == "reduction" || plain.category == "compare") {
+    return spec.category == plain.category;
+  }
+  return plain.category != "binary" || operands > 1 || spec.category == "binary";
+}
+
+// Keeps the dimensions of a reduction, so that the users of its result stay valid.
+void CarryOver(const Op& from, Op& to) {
+  for (const char* name : {"dim", "keepdim"}) {
+    const int source = SpecOf(from).ParamIndex(name);
+    const int target = SpecOf(to).ParamIndex(name);
+    if (source < 0 || target < 0) continue;
+    const Arg& arg = from.args[source];
+    const bool wants_list = SpecOf(to).params[target].type == ParamType::kIntList;
+    to.args[target] = wants_list && arg.kind == Arg::Kind::kInt ? Arg::List({arg}) : arg;
+  }
+}
+
+Op StandIn(const OpSpec& plain, const Op& op, const std::string& first, const Arg& second) {
+  std::vector<Arg> args = {Arg::Ref(first)};
+  if (plain.params.size() > 1 && !plain.params[1].default_value) args.push_back(second);
+  Op stand_in = MakeOp(plain.name, op.results, std::move(args));
+  CarryOver(op, stand_in);
+  return stand_in;
+}
+
+}  // namespace
+
+std::vector<Attempt> UsePlainOps(const Context& context) {
+  std::vector<const OpSpec*> plain_ops;
+  for (const OpSpec& spec : OpCatalogue()) {
+    if (!IsPlainOp(spec.name)) continue;
+    plain_ops.insert(spec.name == "clone" ? plain_ops.begin() : plain_ops.end(), &spec);
+  }
+  std::vector<Attempt> attempts;
+  ForEachSite(context.program, [&](OpSite site, const Op& op) {
+    const std::vector<std::string> operands = Uses(op);
+    if (IsPlainOp(op.name) || !op.regions.empty() || op.name == "call" || operands.empty()) return;
+    for (const OpSpec* plain : plain_ops) {
+      if (!CanStandIn(*plain, op, operands.size())) continue;
+      Attempt& attempt = attempts.emplace_back();
+      const Arg other = operands.size() > 1 ? Arg::Ref(operands.back()) : Arg::Int(2);
+      for (const Arg& second : {other, Arg::Int(2)}) {
+        attempt.emplace_back(
+            [site, stand_in = StandIn(*plain, op, operands.front(), second)](Program& program) {
+              site.OpIn(program) = stand_in;
+              return true;
+            });
+      }
+    }
+  });
+  return attempts;
+}
+
+}  // namespace lockstep::shrink
