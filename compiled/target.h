@@ -16,6 +16,8 @@ struct TargetInfo {
   std::string details;  // One line for reports: Python, CUDA, the GPU's name.
   // The steps of the pipeline in order. The last is the whole target.
   std::vector<std::string> stages;
+  // How many programs Target::Anticipate would like at a time. At 1, it is of no use.
+  int batch_size = 1;
 };
 
 struct RunOptions {
@@ -36,6 +38,10 @@ class Target {
   // Makes the calls of a valid program on one compiled artifact. Whatever the compiler does wrong
   // is in the observation; an error status means that the harness or its environment failed.
   virtual absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) = 0;
+
+  // A hint that these programs will go through the whole target next, for a compiler that is
+  // cheaper on several at once. It changes no result: what goes wrong here is left for Run to meet.
+  virtual void Anticipate(const std::vector<Program>& /*programs*/) {}
 };
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 
 #include "absl/strings/str_format.h"
 #include "harness/console.h"
@@ -21,6 +22,16 @@ constexpr double kMinOverrunSeconds = 30;
 // Looking for fixed entries may take a tenth of the campaign's time, or this much.
 constexpr double kMinRecheckSeconds = 30;
 
+// Running such a program costs more than compiling it, and a batch of them would fill the memory.
+bool IsLarge(const Program& program) {
+  constexpr int64_t kMostElements = 1 << 15;
+  int64_t elements = 0;
+  for (const Call& call : program.calls) {
+    for (const Storage& storage : call.storages) elements += storage.size;
+  }
+  return elements > kMostElements;
+}
+
 class Campaign {
  public:
   Campaign(ProgramSource& source, Subject& subject, Baseline& baseline,
@@ -34,6 +45,7 @@ class Campaign {
         run_(recorder.run()),
         first_(run_.programs),
         deadline_(start_ + budget.seconds.value_or(INFINITY)),
+        batches_(subject.jobs()),
         known_(entries, subject, baseline),
         investigator_(subject, baseline, known_, recorder, progress_, options,
                       deadline_ + std::max(kMinOverrunSeconds, budget.seconds.value_or(0) / 4)) {}
@@ -41,9 +53,8 @@ class Campaign {
   absl::Status Work() {
     ShowProgress();
     if (!HasEnoughFindings()) {
-      RETURN_IF_ERROR(RunInOrder(subject_.jobs(), first_, [this](int64_t position, int job) {
-        return Screen(position, job);
-      }));
+      const auto screen = [this](int64_t position, int job) { return Screen(position, job); };
+      RETURN_IF_ERROR(RunInOrder(subject_.jobs(), first_, screen, subject_.batch_size()));
     }
     if (Interrupted()) return absl::OkStatus();
     RETURN_IF_ERROR(FindFixedEntries());
@@ -52,17 +63,43 @@ class Campaign {
   }
 
  private:
+  using Drawn = absl::StatusOr<std::optional<GeneratedProgram>>;
+
   bool ShouldStop() const { return Interrupted() || NowSeconds() >= deadline_; }
 
   bool HasEnoughFindings() const {
     return options_.max_findings && recorder_.CountNew() >= *options_.max_findings;
   }
 
-  absl::StatusOr<std::optional<Commit>> Screen(int64_t position, int job) {
+  int64_t IndexAt(int64_t position) const { return run_.shard + position * run_.shard_count; }
+
+  Drawn Draw(int64_t position) {
     if ((budget_.programs && position >= *budget_.programs) || ShouldStop()) return std::nullopt;
-    const int64_t index = run_.shard + position * run_.shard_count;
-    ASSIGN_OR_RETURN(std::optional<GeneratedProgram> generated,
-                     source_.Next(index, [this] { return ShouldStop(); }));
+    return source_.Next(IndexAt(position), [this] { return ShouldStop(); });
+  }
+
+  // Draws ahead to the end of the job's batch, and shows the target what is coming.
+  Drawn Take(int64_t position, int job) {
+    std::deque<Drawn>& batch = batches_[job];
+    if (batch.empty()) {
+      std::vector<Program> programs;
+      const int64_t left = subject_.batch_size() - (position - first_) % subject_.batch_size();
+      for (int64_t i = 0; i < left; ++i) {
+        const Drawn& drawn = batch.emplace_back(Draw(position + i));
+        if (!drawn.ok() || !*drawn || IsLarge((*drawn)->program)) break;
+        programs.push_back((*drawn)->program);
+      }
+      if (programs.size() > 1) subject_.Anticipate(programs, job);
+    }
+    Drawn next = std::move(batch.front());
+    batch.pop_front();
+    return next;
+  }
+
+  absl::StatusOr<std::optional<Commit>> Screen(int64_t position, int job) {
+    if (ShouldStop()) return std::nullopt;
+    const int64_t index = IndexAt(position);
+    ASSIGN_OR_RETURN(std::optional<GeneratedProgram> generated, Take(position, job));
     if (!generated) return std::nullopt;
     Trial trial{std::move(generated->program), std::move(generated->expected)};
 
@@ -130,6 +167,7 @@ class Campaign {
   const int64_t first_;
   const double start_ = NowSeconds();
   const double deadline_;
+  std::vector<std::deque<Drawn>> batches_;  // What is left of the batch of each job.
   ProgressLine progress_;
   KnownBugs known_;
   Investigator investigator_;

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace lockstep {
@@ -18,27 +19,18 @@ class Pipeline {
   Pipeline(int jobs, int64_t first, const Prepare& prepare)
       : prepare_(prepare), max_slow_(2 * jobs), next_to_prepare_(first), next_to_commit_(first) {}
 
-  void Work(int job) {
+  void Work(int job, int batch_size) {
     std::unique_lock lock(mutex_);
     while (true) {
       changed_.wait(lock, [this] {
         return next_to_prepare_ >= end_ || (waiting_.size() < kMaxWaiting && slow_ < max_slow_);
       });
       if (next_to_prepare_ >= end_) return;
-      const int64_t position = next_to_prepare_++;
-      lock.unlock();
-      absl::StatusOr<std::optional<Commit>> prepared = prepare_(position, job);
-      lock.lock();
-      if (!prepared.ok()) {
-        EndAt(position + 1);
-        waiting_[position] = {[status = prepared.status()](int) { return status; }};
-      } else if (!*prepared) {
-        EndAt(position);
-      } else {
-        slow_ += (*prepared)->is_slow;
-        waiting_[position] = **std::move(prepared);
+      const int64_t first = std::exchange(next_to_prepare_, next_to_prepare_ + batch_size);
+      for (int64_t position = first; position < std::min(first + batch_size, end_); ++position) {
+        PrepareOne(lock, position, job);
+        CommitWhatIsReady(lock, job);
       }
-      CommitWhatIsReady(lock, job);
     }
   }
 
@@ -48,6 +40,21 @@ class Pipeline {
   void EndAt(int64_t position) {
     end_ = std::min(end_, position);
     changed_.notify_all();
+  }
+
+  void PrepareOne(std::unique_lock<std::mutex>& lock, int64_t position, int job) {
+    lock.unlock();
+    absl::StatusOr<std::optional<Commit>> prepared = prepare_(position, job);
+    lock.lock();
+    if (!prepared.ok()) {
+      EndAt(position + 1);
+      waiting_[position] = {[status = prepared.status()](int) { return status; }};
+    } else if (!*prepared) {
+      EndAt(position);
+    } else {
+      slow_ += (*prepared)->is_slow;
+      waiting_[position] = **std::move(prepared);
+    }
   }
 
   // While one thread commits, the next piece is not in `waiting_`, so no other thread starts.
@@ -80,11 +87,12 @@ class Pipeline {
 
 }  // namespace
 
-absl::Status RunInOrder(int jobs, int64_t first, const Prepare& prepare) {
+absl::Status RunInOrder(int jobs, int64_t first, const Prepare& prepare, int batch_size) {
   Pipeline pipeline(jobs, first, prepare);
   std::vector<std::thread> threads;
-  for (int job = 1; job < jobs; ++job) threads.emplace_back([&, job] { pipeline.Work(job); });
-  pipeline.Work(0);
+  for (int job = 1; job < jobs; ++job)
+    threads.emplace_back([&, job] { pipeline.Work(job, batch_size); });
+  pipeline.Work(0, batch_size);
   for (std::thread& thread : threads) thread.join();
   return pipeline.status();
 }

@@ -20,6 +20,7 @@ using Prepare = std::function<absl::StatusOr<std::optional<Commit>>(int64_t posi
 
 // Prepares the pieces from `first` on with `jobs` threads, and commits them one at a time, in
 // order. So what is committed does not depend on `jobs`. An error ends the work in its turn.
-absl::Status RunInOrder(int jobs, int64_t first, const Prepare& prepare);
+// A job takes `batch_size` consecutive pieces at a time.
+absl::Status RunInOrder(int jobs, int64_t first, const Prepare& prepare, int batch_size = 1);
 
 }  // namespace lockstep

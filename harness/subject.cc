@@ -53,7 +53,10 @@ absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice,
   std::vector<std::string>& stages = subject.stages_;
   stages = info.stages;
   if (stages.empty()) stages = {"target"};
-  if (choice.last_stage.empty() || choice.last_stage == stages.back()) return subject;
+  if (choice.last_stage.empty() || choice.last_stage == stages.back()) {
+    subject.batch_size_ = info.batch_size;
+    return subject;
+  }
 
   const auto last = std::find(stages.begin(), stages.end(), choice.last_stage);
   if (last == stages.end()) {

@@ -56,6 +56,12 @@ class Subject {
   const Setup& setup() const { return setup_; }
   const std::vector<std::string>& stages() const { return stages_; }
   int jobs() const { return static_cast<int>(workers_.size()); }
+  int batch_size() const { return batch_size_; }
+
+  // Says which programs the job will check next, at most batch_size() of them.
+  void Anticipate(const std::vector<Program>& programs, int job) {
+    workers_[job]->Anticipate(programs);
+  }
 
   // Up to `stage`; by default the last of stages().
   absl::StatusOr<Checked> Check(const Trial& trial, Attempt attempt, const std::string& stage = "");
@@ -80,6 +86,7 @@ class Subject {
 
   Setup setup_;
   std::vector<std::string> stages_;
+  int batch_size_ = 1;
   std::vector<std::unique_ptr<Target>> workers_;
 };
 

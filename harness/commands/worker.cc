@@ -30,6 +30,8 @@ class WatchedTarget : public Target {
     return observation;
   }
 
+  void Anticipate(const std::vector<Program>& programs) override { target_.Anticipate(programs); }
+
   bool is_spoilt() const { return is_spoilt_; }
 
  private:

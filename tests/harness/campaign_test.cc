@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_join.h"
 #include "program/features.h"
+#include "program/io.h"
 #include "reference/evaluate.h"
 #include "reports/summary.h"
 #include "tests/support/programs.h"
@@ -25,6 +26,8 @@ struct Compiler {
   std::set<std::string> wrong_when_warm;
   std::set<std::string> wrong_with_a_user;  // Only if another op follows.
   std::shared_ptr<std::atomic<int>> last_stage_runs = std::make_shared<std::atomic<int>>(0);
+  int batch_size = 1;
+  std::shared_ptr<std::atomic<int>> anticipated_runs = std::make_shared<std::atomic<int>>(0);
 };
 
 class FakeTarget : public Target {
@@ -32,13 +35,21 @@ class FakeTarget : public Target {
   explicit FakeTarget(Compiler compiler) : compiler_(std::move(compiler)) {}
 
   absl::StatusOr<TargetInfo> Describe() override {
-    return TargetInfo{.version = compiler_.version, .device = "cpu", .stages = {"early", "late"}};
+    return TargetInfo{.version = compiler_.version,
+                      .device = "cpu",
+                      .stages = {"early", "late"},
+                      .batch_size = compiler_.batch_size};
+  }
+
+  void Anticipate(const std::vector<Program>& programs) override {
+    for (const Program& program : programs) anticipated_.insert(ProgramHash(program));
   }
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
     ASSIGN_OR_RETURN(Observation observation, Evaluate(program));
     const bool whole = options.stage.empty();
     *compiler_.last_stage_runs += whole;
+    *compiler_.anticipated_runs += static_cast<int>(anticipated_.erase(ProgramHash(program)));
     for (const std::string& op : AnalyseFeatures(program).ops) {
       const bool has_user = program.body.ops.back().name != op;
       if ((has_user && compiler_.wrong_with_a_user.contains(op)) ||
@@ -54,6 +65,7 @@ class FakeTarget : public Target {
 
  private:
   Compiler compiler_;
+  std::set<uint64_t> anticipated_;
 };
 
 // Each program is a chain of unary ops.
@@ -118,6 +130,18 @@ class CampaignTest : public ::testing::Test {
   Options options_;
   std::vector<lockstep::Run> runs_;
 };
+
+TEST_F(CampaignTest, EachWorkerIsToldItsNextProgramsAndTheFindingsStayTheSame) {
+  std::vector<std::vector<std::string>> chains;
+  for (size_t length = 1; length <= 11; ++length) chains.emplace_back(length, "neg");
+  chains[2][0] = chains[5][0] = chains[10][0] = "sin";
+  for (const int jobs : {1, 3}) {
+    const Compiler compiler{.wrong_late = {"sin"}, .batch_size = 4};
+    EXPECT_THAT(Fuzz(compiler, chains, jobs), ElementsAre("new late sin x3"));
+    EXPECT_EQ(runs_[0].programs, 11);
+    EXPECT_EQ(*compiler.anticipated_runs, 11);
+  }
+}
 
 TEST_F(CampaignTest, GivesOneShrunkFindingForEachBugWithAnyNumberOfJobs) {
   const Compiler compiler{.wrong_early = {"abs"}, .wrong_late = {"erf", "tanh"}};

@@ -15,8 +15,8 @@ namespace {
 enum class Ending { kNoMoreWork, kPrepareFails, kCommitSaysStop };
 
 // Works on pieces from 3 on, which end at 40.
-absl::Status Work(int jobs, Ending ending, std::vector<int64_t>& committed) {
-  return RunInOrder(jobs, 3, [&](int64_t position, int) -> absl::StatusOr<std::optional<Commit>> {
+absl::Status Work(int jobs, int batch_size, Ending ending, std::vector<int64_t>& committed) {
+  const auto prepare = [&](int64_t position, int) -> absl::StatusOr<std::optional<Commit>> {
     std::this_thread::sleep_for(std::chrono::microseconds(Random(position).Index(500)));
     if (position == 40 && ending == Ending::kNoMoreWork) return std::nullopt;
     if (position == 40 && ending == Ending::kPrepareFails) return Internal("broken");
@@ -25,17 +25,18 @@ absl::Status Work(int jobs, Ending ending, std::vector<int64_t>& committed) {
       return position != 39 || ending != Ending::kCommitSaysStop;
     };
     return Commit{apply, /*is_slow=*/position % 2 == 0};
-  });
+  };
+  return RunInOrder(jobs, 3, prepare, batch_size);
 }
 
 TEST(RunInOrder, CommitsTheSamePiecesWithAnyNumberOfJobs) {
   std::vector<int64_t> expected(37);
   std::iota(expected.begin(), expected.end(), 3);
-  for (const int jobs : {1, 2, 7}) {
+  for (const auto& [jobs, batch_size] : {std::pair{1, 1}, {2, 1}, {7, 1}, {1, 8}, {3, 5}}) {
     for (const Ending ending :
          {Ending::kNoMoreWork, Ending::kPrepareFails, Ending::kCommitSaysStop}) {
       std::vector<int64_t> committed;
-      EXPECT_EQ(Work(jobs, ending, committed).ok(), ending != Ending::kPrepareFails);
+      EXPECT_EQ(Work(jobs, batch_size, ending, committed).ok(), ending != Ending::kPrepareFails);
       EXPECT_EQ(committed, expected);
     }
   }

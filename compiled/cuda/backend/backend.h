@@ -59,6 +59,9 @@ class Backend {
   virtual absl::StatusOr<HostTensor> Download(const Tensor& tensor) = 0;
   virtual absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph) = 0;
 
+  // A hint that these graphs will be compiled soon. What fails here is left for Compile to meet.
+  virtual void Anticipate(const std::vector<Graph>& /*graphs*/) {}
+
   // The graph at each stage that this backend takes it through. Slow; for people.
   virtual absl::StatusOr<std::vector<Listing>> Explain(const Graph& graph) = 0;
 };

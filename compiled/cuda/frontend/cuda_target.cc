@@ -59,9 +59,10 @@ class CudaTarget : public Target {
   absl::StatusOr<TargetInfo> Describe() override {
     RETURN_IF_ERROR(OpenBackend());
     ASSIGN_OR_RETURN(const Nvrtc nvrtc, Nvrtc::Open());
-    return TargetInfo{"cuda", kVersion, device_->Name(),
-                      absl::StrCat("NVRTC ", nvrtc.Version(), ", ", device_->Description()),
-                      CudaStages()};
+    return TargetInfo{
+        "cuda",          kVersion,
+        device_->Name(), absl::StrCat("NVRTC ", nvrtc.Version(), ", ", device_->Description()),
+        CudaStages(),    kBatchSize};
   }
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
@@ -87,6 +88,22 @@ class CudaTarget : public Target {
       return Observation{Observation::Outcome::kCrashed, std::string(status.message())};
     }
     return observation;
+  }
+
+  // Which segments a call needs depends on its data, so each program is run on the host.
+  void Anticipate(const std::vector<Program>& programs) override {
+    if (!OpenBackend().ok()) return;
+    const std::unique_ptr<prim::Backend> host = prim::MakeHostBackend(prim::Stage::kInput, fault_);
+    std::vector<prim::Graph> graphs;
+    const auto collect = [&](const prim::Graph& graph) {
+      graphs.push_back(graph);
+      return graphs.size() < kMostGraphsInBatch ? absl::OkStatus() : absl::CancelledError("");
+    };
+    for (const Program& program : programs) {
+      if (graphs.size() >= kMostGraphsInBatch) break;
+      RunCalls(program, *host, {.trace = {fault_}, .observer = collect}).IgnoreError();
+    }
+    backend_->Anticipate(graphs);
   }
 
   absl::StatusOr<std::string> Show(const Program& program, CudaText kind) {
@@ -117,6 +134,10 @@ class CudaTarget : public Target {
 
  private:
   static constexpr char kVersion[] = LOCKSTEP_CUDA_VERSION;
+  // Enough that the fixed cost of a call of NVRTC hardly counts.
+  static constexpr int kBatchSize = 8;
+  // A long loop makes a graph for each trip.
+  static constexpr size_t kMostGraphsInBatch = 256;
 
   absl::Status OpenBackend() {
     if (device_ == nullptr) {

@@ -200,6 +200,16 @@ class DeviceBackend : public Backend {
                                               std::move(literals));
   }
 
+  void Anticipate(const std::vector<Graph>& graphs) override {
+    // Well below the capacity of the cache, which must keep them until they run.
+    constexpr size_t kEnoughKernels = 256;
+    for (const Graph& graph : graphs) {
+      if (cache_.waiting() < kEnoughKernels) Compile(graph).IgnoreError();
+    }
+    // Now, and not at the first launch, whose program would be blamed for another's kernel.
+    cache_.LoadAllWaiting();
+  }
+
   absl::StatusOr<std::vector<Listing>> Explain(const Graph& graph) override {
     std::vector<Listing> listings;
     ASSIGN_OR_RETURN(const StagedGraph staged, RunPasses(graph, kStages.back(), fault_, &listings));

@@ -18,8 +18,13 @@ std::shared_ptr<const KernelCache::Entry> KernelCache::Request(const std::string
 }
 
 absl::Status KernelCache::EnsureLoaded(const Entry& entry) {
-  if (entry.module != nullptr || !entry.status.ok()) return entry.status;
-  const absl::StatusOr<std::shared_ptr<const Module>> module = LoadWaiting();
+  if (entry.module == nullptr && entry.status.ok()) LoadAllWaiting();
+  return entry.status;
+}
+
+void KernelCache::LoadAllWaiting() {
+  if (waiting_.empty()) return;
+  const absl::StatusOr<std::shared_ptr<const Module>> module = BuildModule();
   for (const auto& [source, waited] : std::exchange(waiting_, {})) {
     waited->status = module.status();
     if (module.ok()) {
@@ -30,10 +35,9 @@ absl::Status KernelCache::EnsureLoaded(const Entry& entry) {
       older_.erase(source);
     }
   }
-  return entry.status;
 }
 
-absl::StatusOr<std::shared_ptr<const Module>> KernelCache::LoadWaiting() const {
+absl::StatusOr<std::shared_ptr<const Module>> KernelCache::BuildModule() const {
   std::string text = CudaPrelude();
   for (const auto& [source, entry] : waiting_) text += KernelDefinition(entry->name, source);
   ASSIGN_OR_RETURN(const CompiledCode code, Compile(text));

@@ -26,6 +26,9 @@ class KernelCache {
 
   std::shared_ptr<const Entry> Request(const std::string& source);
   absl::Status EnsureLoaded(const Entry& entry);
+  // If that fails, the cache forgets them.
+  void LoadAllWaiting();
+  size_t waiting() const { return waiting_.size(); }
 
   // Compiles a whole module with the options that the cache uses.
   absl::StatusOr<CompiledCode> Compile(const std::string& module_source) const;
@@ -33,7 +36,7 @@ class KernelCache {
  private:
   using Entries = std::unordered_map<std::string, std::shared_ptr<Entry>>;
 
-  absl::StatusOr<std::shared_ptr<const Module>> LoadWaiting() const;
+  absl::StatusOr<std::shared_ptr<const Module>> BuildModule() const;
 
   Device& device_;
   Nvrtc nvrtc_;
