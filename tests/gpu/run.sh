@@ -1,89 +1,118 @@
 #!/usr/bin/env bash
 # Checks everything that needs a GPU. Downloads and builds nothing. See docs/devices.md.
 set -uo pipefail
+out=$(realpath -m "${1:-$(dirname "$0")/../../build/gpu-check}")
 cd "$(dirname "$0")/../.." || exit 3
 
-out=${1:-build/gpu-check}
 python=${PYTHON:-python3}
 seconds=${SECONDS_PER_CAMPAIGN:-90}
+all_steps="device sim-against-gpu sticky-error conform fuzz-cuda memcheck racecheck synccheck fuzz-inductor"
+steps=${STEPS:-$all_steps}
 lockstep=build/lockstep
 device_test=build/tests/device_test
+gpu_test=build/tests/gpu_test
 
 give_up() {
   echo "tests/gpu/run.sh: $*" >&2
   exit 3
 }
 
-for binary in $lockstep $device_test; do
+[[ $seconds =~ ^[1-9][0-9]*$ ]] || give_up "SECONDS_PER_CAMPAIGN must be a whole number above 0."
+for name in $steps; do
+  [[ " $all_steps " == *" $name "* ]] || give_up "there is no step '$name'. Steps: $all_steps"
+done
+"$python" -c '' || give_up "$python does not run. Set PYTHON to one that has a CUDA build of PyTorch."
+for binary in $lockstep $device_test $gpu_test; do
   [ -x "$binary" ] || give_up "$binary is missing. Build it with ./run test and copy it here."
 done
 mkdir -p "$out" || exit 3
 
+# wheel_folders NAME: the folders of that name in NVIDIA's wheels, each after a colon.
+wheel_folders() {
+  "$python" -c '
+import nvidia, pathlib, sys
+for root in nvidia.__path__:
+    print(*(f":{path}" for path in pathlib.Path(root).glob("*/" + sys.argv[1])), sep="", end="")
+' "$1" 2>/dev/null
+}
+
 # A CUDA build of PyTorch brings an NVRTC and a cuBLAS that suit this machine's driver.
-wheels=$("$python" -c '
-import nvidia, pathlib
-print(":".join(str(lib) for root in nvidia.__path__ for lib in pathlib.Path(root).glob("*/lib")))
-' 2>/dev/null)
-export LOCKSTEP_CUDA_LIBS=${LOCKSTEP_CUDA_LIBS:-}:$wheels
-export LOCKSTEP_REQUIRE_GPU=1
+LOCKSTEP_CUDA_LIBS=${LOCKSTEP_CUDA_LIBS:-}$(wheel_folders lib)
+export LOCKSTEP_CUDA_LIBS LOCKSTEP_REQUIRE_GPU=1
+sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin$(wheel_folders bin) command -v compute-sanitizer)
 
 if ! $device_test --gtest_filter='*EveryThread*/gpu' >"$out/probe.log" 2>&1; then
   cat "$out/probe.log" >&2
   give_up "a first kernel does not run on the GPU."
 fi
-$lockstep doctor | tee "$out/doctor.log"
+$lockstep doctor --python "$python" | tee "$out/doctor.log"
 
-results=()
 failed=0
-elapsed=0
+: >"$out/results.txt"
 
-# step NAME WORST COMMAND...: passes if the command's exit status is at most WORST.
-step() {
-  local name=$1 worst=$2 start=$SECONDS status verdict=ok
-  shift 2
-  echo "== $name"
-  "$@" >"$out/$name.log" 2>&1
+# Written as they come, so that a run which is cut short leaves its results.
+record() {
+  [ "$2" = FAILED ] && failed=1
+  printf '%-16s %-7s %s\n' "$@" >>"$out/results.txt"
+}
+
+# logged COMMAND...: runs it for the step $name. A kernel that never ends must not stop the rest.
+logged() {
+  timeout --foreground --kill-after=30 $((600 + 2 * seconds)) "$@" >"$out/$name.log" 2>&1
   status=$?
-  elapsed=$((SECONDS - start))
-  if ((status > worst)); then
-    verdict=FAILED
-    failed=1
-  fi
   tail -n 15 "$out/$name.log"
-  results+=("$(printf '%-22s %-7s exit %d, %d s' "$name" $verdict $status $elapsed)")
+  note="exit $status, $((SECONDS - start)) s"
+  return $status
 }
 
-# campaign NAME WORST OPTION...: a step that fuzzes, and reports its speed.
+# google_test FILTER COMMAND...: GoogleTest passes when its filter matches nothing, but this fails.
+google_test() {
+  logged "${@:2}" --gtest_brief=1 --gtest_filter="$1" && grep -q 'PASSED  \] [1-9]' "$out/$name.log"
+}
+
+# campaign WORST OPTION...: passes if the exit status is at most WORST and most programs agree.
 campaign() {
-  local name=$1 worst=$2
-  shift 2
-  rm -f "$out/$name/summary.json"
-  step "$name" "$worst" $lockstep fuzz --device gpu --seed 1 --time "${seconds}s" \
-    --out "$out/$name" "$@"
-  results[-1]+=$("$python" -c '
+  rm -rf "${out:?}/$name"
+  logged $lockstep fuzz --device gpu --seed 1 --time "${seconds}s" --out "$out/$name" "${@:2}"
+  ((status <= $1)) && note+=$("$python" -c '
 import json, sys
-programs = json.load(open(sys.argv[1]))["programs"]
-print(f", {programs} programs, {programs / max(1, int(sys.argv[2])):.2f} a second")
-' "$out/$name/summary.json" $elapsed 2>/dev/null)
+summary = json.load(open(sys.argv[1]))
+programs, agree = summary["programs"], summary["verdicts"]["agree"]
+rate = programs / summary["wall_seconds"]
+print(f", {agree} of {programs} programs agree, {rate:.2f} programs a second")
+sys.exit(2 * agree <= programs)
+' "$out/$name/summary.json")
 }
 
-step sim-against-gpu 0 $device_test --gtest_brief=1 --gtest_filter='SimAgainstGpu.*:*/gpu'
-step conform 0 $lockstep conform --target cuda --device gpu --out "$out/conform"
-campaign fuzz-cuda 0 --target cuda
+run_step() {
+  case $name in
+    device) google_test '*/gpu:SimAgainstGpu.*' $device_test ;;
+    sim-against-gpu) google_test 'SimAgainstGpu.*' $gpu_test ;;
+    sticky-error) google_test 'OnGpu.AStickyError*' $gpu_test ;;
+    conform) logged $lockstep conform --target cuda --device gpu --out "$out/conform" ;;
+    fuzz-cuda) campaign 0 --target cuda ;;
+    # In one process, since workers end by SIGKILL. The `gpu` device checks every API call itself.
+    *check)
+      google_test 'OnGpu.GeneratedPrograms*' "$sanitizer" --tool "$name" --error-exitcode 1 \
+        --report-api-errors no $gpu_test
+      ;;
+    # Exit status 1 is a finding in PyTorch. Each of a worker's three processes maps CUDA's libraries.
+    fuzz-inductor) campaign 1 --target torch:inductor --python "$python" --memory 16384 ;;
+  esac
+}
 
-sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer)
-for tool in memcheck racecheck synccheck; do
-  if [ -z "$sanitizer" ]; then
-    results+=("$(printf '%-22s %-7s compute-sanitizer is not installed' $tool SKIPPED)")
-    continue
+for name in $steps; do
+  echo "== $name"
+  start=$SECONDS
+  if [[ $name == *check && -z $sanitizer ]]; then
+    record "$name" SKIPPED "compute-sanitizer is not installed"
+  elif run_step; then
+    record "$name" ok "$note"
+  else
+    record "$name" FAILED "$note"
   fi
-  step $tool 0 "$sanitizer" --tool $tool --target-processes all --error-exitcode 1 \
-    $lockstep fuzz --target cuda --device gpu --seed 2 --programs 30 --jobs 1 --out "$out/$tool"
 done
 
-# Exit status 1 here is a finding in PyTorch, not a failure of Lockstep.
-campaign fuzz-inductor 1 --target torch:inductor --python "$python"
-
 echo
-printf '%s\n' "${results[@]}" | tee "$out/results.txt"
+cat "$out/results.txt"
 exit $failed

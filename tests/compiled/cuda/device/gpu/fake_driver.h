@@ -12,7 +12,8 @@ namespace lockstep::cuda {
 struct FakeDriver {
   int init_result = 0;
   int version = 99000;
-  int capability = 80;
+  // No NVRTC knows this one, so the `gpu` device asks for PTX, which is all that `sim` runs.
+  int capability = 91;
 
   int context_references = 0;
   bool context_is_current = false;

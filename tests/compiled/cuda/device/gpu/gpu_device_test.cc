@@ -34,7 +34,7 @@ class FakeGpuTest : public ::testing::Test {
 
 TEST_F(FakeGpuTest, RunsAKernelAndReleasesEverything) {
   const auto gpu = OrDie(Open());
-  EXPECT_EQ(gpu->Description(), "Fake (sm_80, CUDA 99.0 driver)");
+  EXPECT_EQ(gpu->Description(), "Fake (sm_91, CUDA 99.0 driver)");
   {
     const Buffer out = OrDie(gpu->Allocate(7 * sizeof(int)));
     const Buffer empty = OrDie(gpu->Allocate(0));
@@ -97,6 +97,7 @@ TEST_F(FakeGpuTest, OnlyAStickyErrorLosesTheContext) {
 }
 
 TEST_F(FakeGpuTest, CompilesCubinsUnlessNvrtcDoesNotKnowTheGpu) {
+  Fake().capability = 80;
   CompileOptions options = OrDie(Open())->compile_options();
   EXPECT_EQ(options.architecture, 80);
   EXPECT_TRUE(options.cubin);
@@ -108,7 +109,7 @@ TEST_F(FakeGpuTest, CompilesCubinsUnlessNvrtcDoesNotKnowTheGpu) {
 
 TEST_F(FakeGpuTest, SaysWhyAGpuCannotBeUsed) {
   Fake().version = 11080;
-  EXPECT_THAT(Open(), FailsWith("is too new for Fake (sm_80, CUDA 11.8 driver)"));
+  EXPECT_THAT(Open(), FailsWith("is too new for Fake (sm_91, CUDA 11.8 driver)"));
   Fake().init_result = 100;
   EXPECT_EQ(Open().status(), Unavailable("no usable GPU: cuInit gave CUDA error 100"));
 }
