@@ -11,10 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "corpus/shrink/complexity.h"
 #include "program/features.h"
 #include "program/finding_io.h"
-#include "program/op_spec.h"
 
 namespace lockstep {
 namespace {
@@ -63,24 +61,6 @@ std::string IdPart(absl::string_view text) {
   std::string part(text.substr(0, 32));
   std::replace_if(part.begin(), part.end(), [](char c) { return !absl::ascii_isalnum(c); }, '_');
   return part;
-}
-
-// The ops that no plain op could stand in for.
-std::set<std::string> CoreOps(const Signature& signature) {
-  std::set<std::string> core = signature.ops;
-  std::erase_if(core, shrink::IsPlainOp);
-  return core;
-}
-
-// A region or a custom op says where a bug is, but not which.
-bool NamesABug(const std::string& op) {
-  const OpSpec* spec = FindOpSpec(op);
-  return spec == nullptr || (spec->regions == 0 && spec->category != "custom" && op != "opaque");
-}
-
-// A wrong write shows in the storage, or in an output that reads it.
-DivergenceKind Broadly(DivergenceKind kind) {
-  return kind == DivergenceKind::kMutation ? DivergenceKind::kValue : kind;
 }
 
 }  // namespace
@@ -147,23 +127,6 @@ bool Covers(const Signature& whole, const Signature& part) {
          std::includes(whole.ops.begin(), whole.ops.end(), part.ops.begin(), part.ops.end()) &&
          std::includes(whole.features.begin(), whole.features.end(), part.features.begin(),
                        part.features.end());
-}
-
-bool CoversCore(const Signature& whole, const Signature& part) {
-  const std::set<std::string> core = CoreOps(part);
-  return Covers(whole, core.empty() ? part : Signature{part.symptom, core, part.features});
-}
-
-bool LooksLikeOneBug(const Signature& a, const Signature& b) {
-  if (a == b) return true;
-  const auto manner = [](const Symptom& symptom) {
-    return std::tuple(symptom.compiler, symptom.stage, Broadly(symptom.kind), symptom.in_backward);
-  };
-  const std::set<std::string> core = CoreOps(a);
-  if (manner(a.symptom) != manner(b.symptom) || core != CoreOps(b)) return false;
-  if (std::any_of(core.begin(), core.end(), NamesABug)) return true;
-  return a.symptom.error == b.symptom.error && a.features == b.features &&
-         !(core.empty() && a.features.empty());
 }
 
 }  // namespace lockstep

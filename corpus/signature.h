@@ -27,11 +27,4 @@ bool IsSpecific(const Symptom& symptom);
 // Whether `whole` has the symptom of `part`, and all its ops and features.
 bool Covers(const Signature& whole, const Signature& part);
 
-// Like Covers, but the plain ops of `part` may be missing if it has others.
-bool CoversCore(const Signature& whole, const Signature& part);
-
-// For two shrunk programs: whether they go wrong in one way, and differ only in what shrinking
-// leaves to chance.
-bool LooksLikeOneBug(const Signature& a, const Signature& b);
-
 }  // namespace lockstep

@@ -76,7 +76,7 @@ void CountHit(Finding& finding, const std::set<std::string>& ops) {
 
 std::optional<Program> Project(
     const Program& program, const Signature& signature,
-    const std::function<std::optional<Observation>(const Program&)>& evaluate) {
+    const std::function<std::optional<Observation>(const Program&)>& evaluate, Likeness needed) {
   std::optional<Distance> best = DistanceTo(program, signature);
   if (!best) return std::nullopt;
   if (best->excess == 0) return program;
@@ -94,7 +94,8 @@ std::optional<Program> Project(
   };
   options.should_stop = [&] { return best->excess == 0; };
   Program projected = Shrink(program, options).program;
-  if (!LooksLikeOneBug(SignatureOf(projected, signature.symptom), signature)) return std::nullopt;
+  if (LikenessOf(SignatureOf(projected, signature.symptom), signature) < needed)
+    return std::nullopt;
   return projected;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "corpus/likeness.h"
 #include "program/finding.h"
 #include "program/observation.h"
 #include "program/program.h"
@@ -32,10 +33,12 @@ bool HasSymptomAndOpsOf(const Signature& hit, const Finding& entry);
 // Counts a program with these ops as one more hit.
 void CountHit(Finding& finding, const std::set<std::string>& ops);
 
-// The program with every op and feature outside `signature` cut out, or nullopt if that leaves no
-// valid program. If the result still fails, one run has shown that the program has that bug.
+// The program with the ops and features outside `signature` cut out, or nullopt if what is left
+// is not as like it as `needed`. If the result still fails, one run has shown that the program has
+// that bug.
 std::optional<Program> Project(
     const Program& program, const Signature& signature,
-    const std::function<std::optional<Observation>(const Program&)>& evaluate);
+    const std::function<std::optional<Observation>(const Program&)>& evaluate,
+    Likeness needed = Likeness::kClose);
 
 }  // namespace lockstep

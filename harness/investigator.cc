@@ -89,18 +89,22 @@ absl::StatusOr<bool> Investigator::CountIfFamiliar(const Failing& hit, int job) 
 
 absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int job) {
   const Symptom& symptom = hit.diagnosis.symptom;
-  if (const Finding* twin = FindTwin(SignatureOf(hit.trial.program, symptom))) return twin;
+  const Signature signature = SignatureOf(hit.trial.program, symptom);
+  if (const Finding* twin = FindTwin(signature)) return twin;
   std::vector<const Finding*> alike;
   for (const Finding* finding : recorder_.NewFindings()) {
     const bool was_met = std::count(other_symptoms_.begin(), other_symptoms_.end(),
                                     std::pair(finding->id, symptom)) > 0;
-    if (was_met || finding->signature.symptom == symptom) alike.push_back(finding);
+    if (was_met || finding->signature.symptom == symptom ||
+        RaisesTheErrorOf(signature, hit.diagnosis.divergence.message, *finding)) {
+      alike.push_back(finding);
+    }
   }
   if (alike.empty()) return nullptr;
   if (IsSpecific(symptom)) return alike.front();
   for (const Finding* finding : alike) {
-    ASSIGN_OR_RETURN(const bool explains,
-                     ReducesTo(subject_, baseline_, hit, finding->signature, {job}));
+    ASSIGN_OR_RETURN(const bool explains, ReducesTo(subject_, baseline_, hit, finding->signature,
+                                                    {job}, Likeness::kLoose));
     if (explains) return finding;
   }
   return alike.size() < kMaxFindingsOfOneSymptom ? nullptr : alike.front();
@@ -109,7 +113,7 @@ absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int
 const Finding* Investigator::FindTwin(const Signature& signature) const {
   for (const Finding* finding : recorder_.NewFindings()) {
     if (options_.no_grouping ? finding->signature == signature
-                             : LooksLikeOneBug(finding->signature, signature)) {
+                             : LikenessOf(finding->signature, signature) != Likeness::kNone) {
       return finding;
     }
   }

@@ -7,11 +7,11 @@
 namespace lockstep {
 
 absl::StatusOr<bool> ReducesTo(Subject& subject, Baseline& baseline, const Failing& failing,
-                               const Signature& signature, Attempt attempt) {
+                               const Signature& signature, Attempt attempt, Likeness needed) {
   if (signature.symptom != failing.diagnosis.symptom) return false;
-  std::optional<Program> projected =
-      Project(failing.trial.program, signature,
-              [&](const Program& program) { return baseline.Expect(program); });
+  std::optional<Program> projected = Project(
+      failing.trial.program, signature,
+      [&](const Program& program) { return baseline.Expect(program); }, needed);
   if (!projected) return false;
   if (*projected == failing.trial.program) return true;
   ASSIGN_OR_RETURN(const Trial trial, baseline.Prepare(*std::move(projected)));
@@ -39,8 +39,13 @@ absl::StatusOr<const StoredFinding*> KnownBugs::Match(const Failing& failing, At
   const bool is_specific = IsSpecific(hit.symptom);
   for (const StoredFinding* entry : entries_) {
     const Signature& signature = entry->finding.signature;
-    if (!(is_specific ? HasSymptomAndOpsOf(hit, entry->finding) : CoversCore(hit, signature)))
-      continue;
+    const bool may_explain =
+        is_specific
+            ? HasSymptomAndOpsOf(hit, entry->finding) ||
+                  (RaisesTheErrorOf(hit, failing.diagnosis.divergence.message, entry->finding) &&
+                   HasSymptomAndOpsOf({signature.symptom, hit.ops}, entry->finding))
+            : CoversCore(hit, signature);
+    if (!may_explain) continue;
     ASSIGN_OR_RETURN(bool explains, IsLive(*entry, attempt.job));
     if (explains && !is_specific) {
       ASSIGN_OR_RETURN(explains, ReducesTo(subject_, baseline_, failing, signature, attempt));
@@ -52,10 +57,7 @@ absl::StatusOr<const StoredFinding*> KnownBugs::Match(const Failing& failing, At
 
 absl::StatusOr<const StoredFinding*> KnownBugs::Match(const Signature& signature, int job) {
   for (const StoredFinding* entry : entries_) {
-    const Signature& known = entry->finding.signature;
-    if (known.symptom.error != signature.symptom.error || !LooksLikeOneBug(known, signature)) {
-      continue;
-    }
+    if (LikenessOf(entry->finding.signature, signature) != Likeness::kClose) continue;
     ASSIGN_OR_RETURN(const bool is_live, IsLive(*entry, job));
     if (is_live) return entry;
   }

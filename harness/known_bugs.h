@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "corpus/likeness.h"
 #include "corpus/store.h"
 #include "harness/baseline.h"
 #include "harness/reduce.h"
@@ -15,7 +16,8 @@ namespace lockstep {
 
 // Whether the failing program still fails when cut down to the signature. At most two runs.
 absl::StatusOr<bool> ReducesTo(Subject& subject, Baseline& baseline, const Failing& failing,
-                               const Signature& signature, Attempt attempt);
+                               const Signature& signature, Attempt attempt,
+                               Likeness needed = Likeness::kClose);
 
 // The corpus entries, as they bear on one target. Safe to share between threads.
 class KnownBugs {

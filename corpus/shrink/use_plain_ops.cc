@@ -1,6 +1,8 @@
 // Swaps ops for the catalogue's plain ones. An op that survives this matters to the bug for what it
 // computes, and programs that hit one bug end up alike.
 
+#include <algorithm>
+
 #include "corpus/shrink/complexity.h"
 #include "corpus/shrink/op_site.h"
 #include "corpus/shrink/reducer.h"
@@ -9,6 +11,8 @@
 
 namespace lockstep::shrink {
 namespace {
+
+constexpr size_t kMaxOperands = 3;
 
 bool CanStandIn(const OpSpec& plain, const Op& op, size_t operands) {
   const OpSpec& spec = SpecOf(op);
@@ -35,12 +39,21 @@ void CarryOver(const Op& from, Op& to) {
   }
 }
 
-Op StandIn(const OpSpec& plain, const Op& op, const std::string& first, const Arg& second) {
-  std::vector<Arg> args = {Arg::Ref(first)};
-  if (plain.params.size() > 1 && !plain.params[1].default_value) args.push_back(second);
-  Op stand_in = MakeOp(plain.name, op.results, std::move(args));
-  CarryOver(op, stand_in);
-  return stand_in;
+// `plain` on the op's first operand and, if it takes two, on each other in turn or on a number.
+std::vector<Op> StandIns(const OpSpec& plain, const Op& op,
+                         const std::vector<std::string>& operands) {
+  const Arg first = Arg::Ref(operands.front());
+  if (plain.params.size() == 1 || plain.params[1].default_value) {
+    Op stand_in = MakeOp(plain.name, op.results, {first});
+    CarryOver(op, stand_in);
+    return {stand_in};
+  }
+  std::vector<Op> stand_ins;
+  for (size_t i = 1; i < std::min(operands.size(), kMaxOperands); ++i) {
+    stand_ins.push_back(MakeOp(plain.name, op.results, {first, Arg::Ref(operands[i])}));
+  }
+  stand_ins.push_back(MakeOp(plain.name, op.results, {first, Arg::Int(2)}));
+  return stand_ins;
 }
 
 }  // namespace
@@ -57,14 +70,11 @@ std::vector<Attempt> UsePlainOps(const Context& context) {
     if (IsPlainOp(op.name) || !op.regions.empty() || op.name == "call" || operands.empty()) return;
     for (const OpSpec* plain : plain_ops) {
       if (!CanStandIn(*plain, op, operands.size())) continue;
-      Attempt& attempt = attempts.emplace_back();
-      const Arg other = operands.size() > 1 ? Arg::Ref(operands.back()) : Arg::Int(2);
-      for (const Arg& second : {other, Arg::Int(2)}) {
-        attempt.emplace_back(
-            [site, stand_in = StandIn(*plain, op, operands.front(), second)](Program& program) {
-              site.OpIn(program) = stand_in;
-              return true;
-            });
+      for (const Op& stand_in : StandIns(*plain, op, operands)) {
+        attempts.push_back({[site, stand_in](Program& program) {
+          site.OpIn(program) = stand_in;
+          return true;
+        }});
       }
     }
   });

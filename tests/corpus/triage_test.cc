@@ -62,6 +62,41 @@ TEST(Signature, AStageCannotMakeTheIdAPath) {
   EXPECT_THAT(FindingId({{"exec:x", "../a b"}}), ::testing::StartsWith("value-___a_b-"));
 }
 
+TEST(Likeness, RestsOnTheOpsThatNoPlainOneCouldReplace) {
+  const auto likeness = [](const Signature& a, const Signature& b) {
+    EXPECT_EQ(LikenessOf(a, b), LikenessOf(b, a));
+    return LikenessOf(a, b);
+  };
+  const Symptom wrong_write = {"torch", "inductor", DivergenceKind::kMutation};
+  const Signature unfold = {kWrongValue, {"unfold", "add_"}, {"writes_view"}};
+  EXPECT_EQ(likeness(unfold, {wrong_write, {"unfold", "fill_", "clone"}}), Likeness::kClose);
+  EXPECT_EQ(likeness(unfold, {kWrongValue, {"unfold", "flip", "add_"}}), Likeness::kNone);
+  EXPECT_EQ(likeness(unfold, {{"torch", "dynamo", kWrongValue.kind}, unfold.ops}), Likeness::kNone);
+  EXPECT_EQ(likeness({kWrongValue, {"scan", "add"}}, {kWrongValue, {"scan", "mul"}}),
+            Likeness::kLoose);
+  EXPECT_EQ(likeness({kWrongValue, {"scan"}}, {kWrongValue, {"scan"}, {"several_calls"}}),
+            Likeness::kNone);
+  EXPECT_EQ(likeness({kWrongValue, {"sin"}}, {kWrongValue, {"exp"}}), Likeness::kNone);
+}
+
+TEST(Likeness, SeesOneErrorThroughTheWrappingOfEachStage) {
+  const auto raised_at = [](const char* stage) {
+    return Symptom{"torch", stage, DivergenceKind::kError};
+  };
+  const Finding finding{
+      .signature = {raised_at("eager"), {"cond", "clone"}},
+      .message = "backward raises RuntimeError: the branches' offsets are 0 and 1"};
+  const std::string wrapped =
+      "BackendError: it raised: RuntimeError: the branches' offsets are 2 and 7";
+  EXPECT_TRUE(RaisesTheErrorOf({raised_at("inductor"), {"cond", "tanh"}}, wrapped, finding));
+  EXPECT_TRUE(RaisesTheErrorOf({raised_at("eager"), {"scan"}}, wrapped, finding));
+  EXPECT_FALSE(RaisesTheErrorOf({raised_at("inductor"), {"scan", "clone"}}, wrapped, finding));
+  EXPECT_FALSE(RaisesTheErrorOf(finding.signature,
+                                "RuntimeError: the branches' strides do not match", finding));
+  const Finding bare{.signature = finding.signature, .message = "raises KeyError: 3"};
+  EXPECT_FALSE(RaisesTheErrorOf(bare.signature, bare.message, bare));
+}
+
 TEST(Project, KeepsTheOpsOfTheSignatureAndTheirShapes) {
   const Program program =
       Sketch("x: float32[3, 4]\na = cos(x)\nb = sin(a)\nc = exp(b)\nd = tanh(c)\nreturn d");

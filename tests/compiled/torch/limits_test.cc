@@ -52,6 +52,17 @@ TEST(TorchLimitsTest, ACombinationWithoutARuleIsTriedFirst) {
               HasSubstr("no rule for vmap"));
 }
 
+TEST(TorchLimitsTest, AJaggedOpMayRefuseItsOperandsInForwardOnly) {
+  for (const char* error :
+       {"Cannot reduce on both ragged and non-batch dimensions without also reducing on batch",
+        "sum(): reducing along a ragged and non-batch dimension is not supported for nested "
+        "tensors"}) {
+    EXPECT_THAT(ReasonFor({"eager", "2.14.1", {"jagged", "raised in forward"}, error}),
+                HasSubstr("refuses"));
+    EXPECT_EQ(ReasonFor({"eager", "2.14.1", {"jagged", "raised in backward"}, error}), "");
+  }
+}
+
 TEST(TorchFeaturesTest, NamesWhatIsNestedInWhat) {
   const std::set<std::string> features = TorchFeatures(testing::Sketch(R"(
       function same (a) { b = clone(a); return b }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "program/finding.h"
+
+// Whether two signatures that differ are one bug all the same. A signature's core is its ops that
+// the shrinker could not swap for plain ones.
+namespace lockstep {
+
+enum class Likeness : uint8_t {
+  kNone,
+  // Enough to group a campaign's findings. A corpus entry lasts, so it must not rely on this.
+  kLoose,
+  kClose,
+};
+
+// For programs that are shrunk, at least in part.
+Likeness LikenessOf(const Signature& a, const Signature& b);
+
+// Like Covers, but the plain ops of `part` may be missing if it has others.
+bool CoversCore(const Signature& whole, const Signature& part);
+
+// Whether a hit with this message raises the finding's error, perhaps in other wrapping. Code that
+// several stages share raises in whichever reaches it first.
+bool RaisesTheErrorOf(const Signature& hit, const std::string& message, const Finding& finding);
+
+}  // namespace lockstep
