@@ -105,6 +105,13 @@ Element PowValue(const Element& base, const Element& exponent) {
   return Rounded(value, radius, dtype, kLibraryRoundings + inner);
 }
 
+// PyTorch masks a term with `where`, so a second derivative still passes zeros through it.
+Element ZeroIf(bool masked, const Element& term) {
+  if (!masked) return term;
+  const Element zero = Exact(0, term.dtype);
+  return WithWeights(zero, {&term, 1}, {&zero, 1});
+}
+
 Element PowScalarValue(const Element& x, const Element& exponent) {
   if (exponent.is(0)) return Exact(1, x.dtype);
   if (exponent.is(1)) return x;
@@ -275,9 +282,8 @@ Element Sigmoid(const Element& x) {
 
 Element Pow(const Element& base, const Element& exponent) {
   const Partial partial = [](G g, At at) {
-    const Element zero = Exact(0, g.dtype);
-    if (at.operand == 0) return at.b.is(0) ? zero : g * (at.b * Pow(at.a, at.b - 1));
-    return g * (at.a.is(0) && at.b.low() >= 0 ? zero : at.y * Log(at.a));
+    if (at.operand == 0) return ZeroIf(at.b.is(0), g * (at.b * Pow(at.a, at.b - 1)));
+    return g * ZeroIf(at.a.is(0) && at.b.low() >= 0, at.y * Log(at.a));
   };
   return WithFormula(PowValue(base, exponent), partial, {base, exponent});
 }

@@ -58,6 +58,17 @@ TEST(Gradients, StopAtATangentThatNoGradOrAPaddingRowMade) {
       {1, 0, 1});
 }
 
+// PyTorch gives 0 and NaN.
+TEST(Gradients, OfTheDerivativeOfAPowerAreOpenAtZeroToTheZero) {
+  const ObservedTensor gradient = GradientOf(
+                                      "z = sub(x, 2)\ne = zeros([3])\n"
+                                      "y = grad([z]) (a) { b = pow(a, e); s = sum(b); return s }")
+                                      .value();
+  EXPECT_EQ(gradient.reals[0], 0);
+  EXPECT_LT(gradient.radii.at(0), 1e-6);
+  EXPECT_TRUE(std::isinf(gradient.radii.at(1)));
+}
+
 TEST(Gradients, CustomRulesReplaceTheTrueDerivative) {
   const std::string op = R"(
       function f (a) { b = mul(a, 2); return b }

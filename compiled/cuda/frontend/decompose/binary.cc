@@ -95,6 +95,7 @@ Results Div(A a) {
 
 // The exponents for which PyTorch avoids pow, which changes the results for -0 and -inf.
 Expr PowOfNumber(Expr x, Expr exponent, double number) {
+  if (number == 0) return WithPartials(x.Filled(1), {x}, ZeroPartial);
   if (number == 1) return x;
   if (number == 2) return WithPartials(x * x, {x}, [](P p) { return p.g * (2 * p.x[0]); });
   if (number == 3) {

@@ -63,6 +63,10 @@ TEST(Derivatives, FollowPyTorchAtKinksAndTies) {
 }
 
 TEST(Derivatives, Nest) {
+  CheckOnX(
+      "z = sub(x, 2); g = grad([z]) (a) { c = pow(a, 0); l = sum(c); return l }\n"
+      "y = add(g, x); return y",
+      {1, 2, 3, 4}, {1, 1, 1, 1});
   CheckOnX("y = grad([x]) (a) { c = pow(a, 3); l = sum(c); return l }; return y", {3, 12, 27, 48},
            {6, 12, 18, 24});
   CheckOnX("y = grad([x]) (a) { c = mul(a, x); l = sum(c); return l }; return y", {1, 2, 3, 4},
