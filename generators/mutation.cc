@@ -19,7 +19,7 @@ constexpr gen::Mutator kMutators[] = {
     {"replace_op", 3, gen::ReplaceOp},           {"remove_op", 2, gen::RemoveOp},
     {"rewire_operand", 2, gen::RewireOperand},   {"wrap_in_region", 1.5, gen::WrapInRegion},
     {"change_dtype", 2, gen::ChangeDType},       {"change_call", 3, gen::ChangeCall},
-    {"change_options", 0.5, gen::ChangeOptions},
+    {"change_options", 0.5, gen::ChangeOptions}, {"differentiate_op", 3, gen::DifferentiateOp},
 };
 
 bool CanBeMutated(const Program& program) {

@@ -28,6 +28,7 @@ bool ReplaceOp(const Profile& profile, Random& random, Program& program);
 bool RemoveOp(const Profile& profile, Random& random, Program& program);
 bool RewireOperand(const Profile& profile, Random& random, Program& program);
 bool WrapInRegion(const Profile& profile, Random& random, Program& program);
+bool DifferentiateOp(const Profile& profile, Random& random, Program& program);
 bool ChangeDType(const Profile& profile, Random& random, Program& program);
 bool ChangeCall(const Profile& profile, Random& random, Program& program);
 bool ChangeOptions(const Profile& profile, Random& random, Program& program);

@@ -54,6 +54,12 @@ bool Splice(const Profile& profile, Random& random, Program& program, size_t pos
   return true;
 }
 
+Region RegionOf(const Op& op, std::vector<std::string> params, NameSource& names) {
+  Region region{std::move(params), {op}, op.results};
+  RenameDefinitions(region, names);
+  return region;
+}
+
 OpPlace PickOp(Random& random, Program& program) {
   // Rules and hooks are left alone: an edit could make them show what a compiler is free to choose.
   std::vector<Region*> regions = NestedRegions(program.body);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "generators/builder.h"
+#include "program/edit.h"
 
 namespace lockstep::gen {
 
@@ -17,5 +18,8 @@ struct OpPlace {
 
 // Any op of the body, of its regions or of a custom op's body.
 OpPlace PickOp(Random& random, Program& program);
+
+// A region that runs the op, with names of its own.
+Region RegionOf(const Op& op, std::vector<std::string> params, NameSource& names);
 
 }  // namespace lockstep::gen

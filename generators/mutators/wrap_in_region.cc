@@ -7,16 +7,6 @@
 #include "program/op_spec.h"
 
 namespace lockstep::gen {
-namespace {
-
-// A region that runs the op, with names of its own.
-Region RegionOf(const Op& op, std::vector<std::string> params, NameSource& names) {
-  Region region{std::move(params), {op}, op.results};
-  RenameDefinitions(region, names);
-  return region;
-}
-
-}  // namespace
 
 bool WrapInRegion(const Profile& profile, Random& random, Program& program) {
   const size_t position = random.Index(program.body.ops.size());
