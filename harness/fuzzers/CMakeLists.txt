@@ -5,7 +5,8 @@ set(instrumented ${sanitizers} -O1 -gline-tables-only -fno-omit-frame-pointer)
 set(line_counts -fprofile-instr-generate=/dev/null)
 
 function(lockstep_parser_fuzzer name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;DEPS" ${ARGN})
+  cmake_parse_arguments(ARG "" "IN" "SOURCES;DEPS" ${ARGN})
+  list(TRANSFORM ARG_SOURCES PREPEND ${PROJECT_SOURCE_DIR}/${ARG_IN}/)
   file(GLOB sources CONFIGURE_DEPENDS ${ARG_SOURCES})
   add_executable(${name} EXCLUDE_FROM_ALL ${name}.cc ${sources})
   target_compile_options(${name} PRIVATE ${instrumented} -fsanitize=fuzzer-no-link)
@@ -32,12 +33,12 @@ set_target_properties(compiler_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJ
 add_custom_target(lockstep_fuzzers DEPENDS compiler_fuzzer)
 
 # Each takes instrumented copies of its parser's files, which the linker prefers to the library's.
-set(root ${PROJECT_SOURCE_DIR})
-lockstep_parser_fuzzer(program_fuzzer DEPS lockstep_program SOURCES ${root}/program/bind_args.cc
-                ${root}/program/check*.cc ${root}/program/from_proto.cc ${root}/program/proto_parse.cc)
-lockstep_parser_fuzzer(ptx_fuzzer DEPS lockstep_cuda_device SOURCES ${root}/compiled/cuda/device/sim/ptx_*.cc
-                ${root}/compiled/cuda/device/sim/decoder.cc ${root}/compiled/cuda/device/sim/linker.cc
-                ${root}/compiled/cuda/device/sim/symbols.cc)
-lockstep_parser_fuzzer(reply_fuzzer DEPS lockstep_external SOURCES ${root}/compiled/external/protocol.cc
-                ${root}/program/observation_proto.cc)
+lockstep_parser_fuzzer(program_fuzzer DEPS lockstep_program IN program
+                       SOURCES bind_args.cc check*.cc data.cc from_proto.cc listing.cc proto_parse.cc
+                               proto_print.cc shape.cc)
+lockstep_parser_fuzzer(ptx_fuzzer DEPS lockstep_cuda_device IN compiled/cuda/device/sim
+                       SOURCES decoder.cc linker.cc ptx_*.cc sim_device.cc symbols.cc *_ops.cc)
+lockstep_parser_fuzzer(reply_fuzzer DEPS lockstep_external IN .
+                       SOURCES compiled/external/protocol.cc program/data.cc
+                               program/observation_proto.cc program/shape.cc)
 add_custom_target(lockstep_parser_fuzzers DEPENDS program_fuzzer ptx_fuzzer reply_fuzzer)
