@@ -16,10 +16,12 @@ function(lockstep_parser_fuzzer name)
 endfunction()
 
 # The passes get edge coverage alone: comparisons mean nothing to a mutator that works on programs.
+# The host evaluator is no pass, and its loops over elements would take most of the time. Planted
+# faults must not steer the search.
 foreach(library lockstep_cuda_frontend lockstep_cuda_backend)
   get_target_property(folder ${library} SOURCE_DIR)
   file(GLOB_RECURSE passes ${folder}/*.cc)
-  list(FILTER passes EXCLUDE REGEX "/backend/(codegen|runtime|planted)/")
+  list(FILTER passes EXCLUDE REGEX "/backend/(codegen|runtime|host)/|/host_tensor|/planted/")
   set_property(SOURCE ${passes} TARGET_DIRECTORY ${library} APPEND PROPERTY COMPILE_OPTIONS
                ${instrumented} ${line_counts} -fcoverage-mapping
                -fsanitize-coverage=inline-8bit-counters,pc-table)

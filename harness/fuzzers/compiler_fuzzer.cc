@@ -2,6 +2,7 @@
 //                 [--cpu_seconds=N] [libFuzzer's flags]
 //
 // Runs valid programs through the passes of the cuda target, and evaluates the result on the host.
+// Each is new, a mutant of a kept one or the child of two, whichever has lately found most edges.
 
 #include <cstdio>
 #include <cstdlib>
@@ -12,19 +13,26 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_split.h"
 #include "compiled/cuda/frontend/cuda_target.h"
+#include "generators/bandit.h"
 #include "generators/mutation.h"
 #include "harness/fuzzers/messages.h"
 #include "oracles/compare.h"
 #include "program/io.h"
 #include "reference/evaluate.h"
 
+// The linker gives these names to the ends of the edge counters, which libFuzzer clears before each
+// input.
+extern "C" const uint8_t __start___sancov_cntrs[], __stop___sancov_cntrs[];
+
 namespace lockstep {
 namespace {
 
 using Flags = std::map<std::string, std::string>;
 
-constexpr double kFreshChance = 0.3;
-constexpr double kCrossOverChance = 0.25;
+enum Way : uint8_t { kFresh, kMutant, kChild, kWayCount };
+
+// A run costs several times as much as a mutation, so it tests several.
+constexpr int kMostMutations = 5;
 constexpr double kSecondsBetweenReports = 0.1;
 
 double CpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
@@ -35,6 +43,25 @@ T OrExit(absl::StatusOr<T> result) {
   std::fprintf(stderr, "%s\n", result.status().ToString().c_str());
   std::_Exit(2);
 }
+
+// libFuzzer does not tell a mutator how its inputs fared, so this keeps a count of its own.
+class EdgesSeen {
+ public:
+  // How many edges the input that has just run was the first to take.
+  int CountNew() {
+    int count = 0;
+    for (size_t edge = 0; edge < unseen_.size(); ++edge) {
+      const uint8_t is_new = unseen_[edge] & (__start___sancov_cntrs[edge] != 0);
+      unseen_[edge] ^= is_new;
+      count += is_new;
+    }
+    return count;
+  }
+
+ private:
+  std::vector<uint8_t> unseen_ =
+      std::vector<uint8_t>(__stop___sancov_cntrs - __start___sancov_cntrs, 1);
+};
 
 class CompilerFuzzer {
  public:
@@ -54,6 +81,9 @@ class CompilerFuzzer {
     if (!actual.ok() || Diverges(Compare(drawn_.program, drawn_.expected, *actual))) {
       Say(kDivergedMessage, absl::Base64Escape(bytes));
     }
+    const int new_edges = edges_.CountNew();
+    if (way_) bandit_.Record(*way_, new_edges, CpuSeconds() - drawn_at_);
+    way_.reset();
     ++runs_;
     if (CpuSeconds() < next_report_) return;
     Say(kRanMessage, std::to_string(std::exchange(runs_, 0)));
@@ -66,8 +96,12 @@ class CompilerFuzzer {
     // Not in Test, where libFuzzer takes an exit for a crash.
     if (cpu_seconds_ > 0 && CpuSeconds() > cpu_seconds_) std::exit(0);
     Random random = Random::Stream(seed, draws_++);
+    drawn_at_ = CpuSeconds();
+    way_ = unguided_ ? kFresh : static_cast<Way>(bandit_.Choose(random));
+    // libFuzzer offers a second parent only every other time.
+    if (!other.empty()) partner_ = std::string(other);
     std::optional<GeneratedProgram> drawn;
-    if (!unguided_ && !random.Chance(kFreshChance)) drawn = Descendant(parent, other, random);
+    if (way_ != kFresh) drawn = Descendant(parent, random);
     drawn_ = drawn ? *std::move(drawn) : OrExit(generator_.Generate(seed, draws_));
     drawn_bytes_ = SerializeProgram(drawn_.program);
     if (drawn_bytes_.size() > room) return 0;
@@ -96,15 +130,19 @@ class CompilerFuzzer {
     return true;
   }
 
-  std::optional<GeneratedProgram> Descendant(absl::string_view parent, absl::string_view other,
-                                             Random& random) const {
+  std::optional<GeneratedProgram> Descendant(absl::string_view parent, Random& random) const {
     const absl::StatusOr<Program> first = DeserializeProgram(parent);
     if (!first.ok()) return std::nullopt;
-    if (!other.empty() && random.Chance(kCrossOverChance)) {
-      const absl::StatusOr<Program> second = DeserializeProgram(other);
+    if (way_ == kChild) {
+      const absl::StatusOr<Program> second = DeserializeProgram(partner_);
       if (second.ok()) return CrossOver(generator_.profile(), *first, *second, random);
     }
-    return Mutate(generator_.profile(), *first, random);
+    std::optional<GeneratedProgram> mutant;
+    for (int64_t left = random.Between(1, kMostMutations); left > 0; --left) {
+      auto next = Mutate(generator_.profile(), mutant ? mutant->program : *first, random);
+      if (next) mutant = std::move(next);
+    }
+    return mutant;
   }
 
   const Generator generator_;
@@ -117,6 +155,12 @@ class CompilerFuzzer {
   // The last program drawn, which libFuzzer runs next: the reference need not run it again.
   GeneratedProgram drawn_;
   std::string drawn_bytes_ = "none yet";
+  std::optional<Way> way_;  // None for a program of the stored corpus.
+  double drawn_at_ = 0;
+  std::string partner_;
+
+  EdgesSeen edges_;
+  Bandit bandit_{kWayCount};
   uint64_t draws_ = 0;
   int64_t runs_ = 0;
   double next_report_ = 0;
@@ -137,16 +181,19 @@ absl::string_view Bytes(const uint8_t* data, size_t size) {
 
 extern "C" {
 
+// ASan's allocator takes most of the time. It takes half as much with a quarantine that fits in the
+// processor's cache, and without a record of where each block was allocated.
 const char* __asan_default_options() {
-  return "detect_leaks=0:quarantine_size_mb=32:malloc_context_size=6:print_legend=0";
+  return "detect_leaks=0:quarantine_size_mb=1:thread_local_quarantine_size_kb=64:"
+         "malloc_context_size=0:print_legend=0";
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 
 int LLVMFuzzerInitialize(int* argc, char*** argv) {
   // Counts of hits would call a longer loop new coverage, and swamp the whole pipeline.
-  static std::vector<const char*> arguments = {(*argv)[0],         "-use_counters=0",
-                                               "-reduce_inputs=0", "-max_len=65536",
-                                               "-mutate_depth=2",  "-detect_leaks=0"};
+  static std::vector<const char*> arguments = {
+      (*argv)[0],        "-use_counters=0", "-reduce_inputs=0", "-max_len=65536",
+      "-mutate_depth=1", "-detect_leaks=0", "-print_funcs=0",   "-entropic=0"};
   lockstep::Flags flags;
   for (int i = 1; i < *argc; ++i) {
     const absl::string_view argument = (*argv)[i];

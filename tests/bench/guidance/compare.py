@@ -8,10 +8,12 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import os
 import statistics
 import subprocess
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -27,32 +29,56 @@ def output_of(*command: object, env: dict[str, str] | None = None) -> str:
     return subprocess.run(words, env=env, capture_output=True, text=True, check=True).stdout
 
 
-def line_coverage(mode: str, seconds: float, seed: int) -> dict[str, tuple[int, int]]:
-    """Covered and all lines of each file of the passes."""
+@dataclass
+class Coverage:
+    programs: int
+    # For each file of the passes, its summary from llvm-cov.
+    files: dict[str, dict[str, dict[str, int]]]
+
+    def share(self, unit: str) -> str:
+        covered, count = (
+            sum(summary[unit][key] for summary in self.files.values())
+            for key in ("covered", "count")
+        )
+        return f"{covered} of {count} {unit} ({covered / count:.1%})"
+
+
+def measure_coverage(mode: str, seconds: float, seed: int) -> Coverage:
     with tempfile.TemporaryDirectory() as scratch:
         raw, merged = Path(scratch, "counts.profraw"), Path(scratch, "counts.profdata")
         flags = [f"--cpu_seconds={seconds}", f"-seed={seed}", f"-artifact_prefix={scratch}/"]
         if mode == "unguided":
             flags.append("--unguided=1")
-        output_of(FUZZER, *flags, env={**os.environ, "LLVM_PROFILE_FILE": str(raw)})
+        said = output_of(FUZZER, *flags, env={**os.environ, "LLVM_PROFILE_FILE": str(raw)})
         output_of("llvm-profdata-19", "merge", raw, "-o", merged)
         report = output_of(
             "llvm-cov-19", "export", "-summary-only", FUZZER, "-instr-profile", merged
         )
-    lines = {}
-    for file in json.loads(report)["data"][0]["files"]:
-        name = file["filename"]
-        if "compiled/cuda/" in name and not any(part in name for part in NOT_PASSES):
-            counts = file["summary"]["lines"]
-            lines[name.split("compiled/cuda/")[1]] = (counts["covered"], counts["count"])
-    return lines
+    # ccache may hold objects from another checkout. A header then shows under two paths, and the
+    # copy of an inline function that was not linked counts as missed.
+    files = sorted(
+        json.loads(report)["data"][0]["files"], key=lambda f: f["summary"]["lines"]["covered"]
+    )
+    return Coverage(
+        programs=sum(int(line[4:]) for line in said.splitlines() if line.startswith("ran ")),
+        files={
+            file["filename"].split("compiled/cuda/")[1]: file["summary"]
+            for file in files
+            if is_pass(file["filename"])
+        },
+    )
 
 
-def seconds_to_find(mode: str, fault: str, limit: float, seed: int) -> float | None:
-    """CPU seconds, child processes included, until the first confirmed finding."""
+def is_pass(path: str) -> bool:
+    return "compiled/cuda/" in path and not any(part in path for part in NOT_PASSES)
+
+
+def seconds_to_find(mode: str, fault: str, limit: float, seed: int) -> float:
+    """CPU seconds, child processes included, to the first confirmed finding; infinity if over."""
     with tempfile.TemporaryDirectory() as scratch:
         command = [str(LOCKSTEP), "fuzz", "--inject", fault, "--seed", str(seed), "--jobs", "1"]
-        command += ["--time", f"{limit}s", "--max-findings", "1", "--no-shrink", "--strict"]
+        # --time is by the clock, which runs faster than the CPU time of a busy machine.
+        command += ["--time", f"{2 * limit}s", "--max-findings", "1", "--no-shrink"]
         command += ["--out", f"{scratch}/out"]
         if mode == "guided":
             command += ["--guided", "--guided-corpus", f"{scratch}/corpus"]
@@ -60,17 +86,22 @@ def seconds_to_find(mode: str, fault: str, limit: float, seed: int) -> float | N
         if result.returncode > 1:
             raise SystemExit(result.stderr)
         summary = json.loads(Path(scratch, "out/summary.json").read_text())
-    return float(summary["cpu_seconds"]) if summary["findings"] else None
+    seconds = float(summary["cpu_seconds"])
+    return seconds if summary["findings"] and seconds <= limit else math.inf
 
 
 def compare_coverage(seconds: float, seed: int, by_file: bool) -> None:
     for mode in MODES:
-        lines = line_coverage(mode, seconds, seed)
-        covered, total = (sum(column) for column in zip(*lines.values()))
-        print(f"{mode:9} {covered} of {total} lines ({covered / total:.1%}) in {seconds:g} CPU s")
-        for name, (hit, count) in lines.items():
-            if by_file and hit < count:
-                print(f"    {count - hit:4} missed in {name}")
+        coverage = measure_coverage(mode, seconds, seed)
+        print(
+            f"{mode:9} {coverage.share('lines')}, {coverage.share('branches')}; "
+            f"{coverage.programs} programs in {seconds:g} CPU s",
+            flush=True,
+        )
+        for name, summary in sorted(coverage.files.items()):
+            missed = summary["lines"]["count"] - summary["lines"]["covered"]
+            if by_file and missed > 0:
+                print(f"    {missed:4} missed in {name}")
 
 
 def compare_faults(faults: list[str], limit: float, seed: int) -> None:
@@ -80,14 +111,17 @@ def compare_faults(faults: list[str], limit: float, seed: int) -> None:
         row = f"{fault:40}"
         for mode in MODES:
             seconds = seconds_to_find(mode, fault, limit, seed)
-            row += f"{'missed':>10}" if seconds is None else f"{seconds:10.1f}"
-            times[mode] += [] if seconds is None else [seconds]
+            row += f"{seconds:10.1f}" if seconds <= limit else f"{'missed':>10}"
+            times[mode].append(seconds)
         print(row, flush=True)
-    for mode, found in times.items():
-        spread = (
-            f", median {statistics.median(found):.1f} s, most {max(found):.1f} s" if found else ""
+    for mode, other in zip(MODES, reversed(MODES)):
+        found = [seconds for seconds in times[mode] if seconds <= limit]
+        sooner = sum(own < others for own, others in zip(times[mode], times[other]))
+        print(
+            f"{mode:9} found {len(found)} of {len(faults)}, {sooner} of them sooner; median "
+            f"{statistics.median(times[mode]):.1f} s, most {max(times[mode]):.1f} s, "
+            f"{sum(found):.0f} s in all"
         )
-        print(f"{mode:9} found {len(found)} of {len(faults)}{spread}")
 
 
 def main() -> None:
