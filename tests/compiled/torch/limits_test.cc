@@ -63,6 +63,13 @@ TEST(TorchLimitsTest, AJaggedOpMayRefuseItsOperandsInForwardOnly) {
   }
 }
 
+TEST(TorchLimitsTest, AMissingDTypeIsExcusedOnlyInEagerModeOnAGpu) {
+  const char* error = R"(NotImplementedError: "addmm_cuda" not implemented for 'Long')";
+  EXPECT_THAT(ReasonFor({"eager", "2.11.0", {"gpu"}, error}), HasSubstr("a CUDA kernel"));
+  EXPECT_EQ(ReasonFor({"eager", "2.11.0", {}, error}), "");
+  EXPECT_EQ(ReasonFor({"inductor", "2.11.0", {"gpu"}, error}), "");
+}
+
 TEST(TorchFeaturesTest, NamesWhatIsNestedInWhat) {
   const std::set<std::string> features = TorchFeatures(testing::Sketch(R"(
       function same (a) { b = clone(a); return b }
