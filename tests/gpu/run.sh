@@ -27,19 +27,14 @@ for binary in $lockstep $device_test $gpu_test; do
 done
 mkdir -p "$out" || exit 3
 
-# wheel_folders NAME: the folders of that name in NVIDIA's wheels, each after a colon.
-wheel_folders() {
-  "$python" -c '
-import nvidia, pathlib, sys
-for root in nvidia.__path__:
-    print(*(f":{path}" for path in pathlib.Path(root).glob("*/" + sys.argv[1])), sep="", end="")
-' "$1" 2>/dev/null
-}
-
 # A CUDA build of PyTorch brings an NVRTC and a cuBLAS that suit this machine's driver.
-LOCKSTEP_CUDA_LIBS=${LOCKSTEP_CUDA_LIBS:-}$(wheel_folders lib)
-export LOCKSTEP_CUDA_LIBS LOCKSTEP_REQUIRE_GPU=1
-sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin$(wheel_folders bin) command -v compute-sanitizer)
+wheels=$("$python" -c '
+import nvidia, pathlib
+print(":".join(str(lib) for root in nvidia.__path__ for lib in pathlib.Path(root).glob("*/lib")))
+' 2>/dev/null)
+export LOCKSTEP_CUDA_LIBS=${LOCKSTEP_CUDA_LIBS:-}:$wheels
+export LOCKSTEP_REQUIRE_GPU=1
+sanitizer=$(PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin command -v compute-sanitizer)
 
 if ! $device_test --gtest_filter='*EveryThread*/gpu' >"$out/probe.log" 2>&1; then
   cat "$out/probe.log" >&2
