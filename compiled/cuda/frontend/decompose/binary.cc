@@ -160,11 +160,21 @@ Results Lerp(A a) {
   return {WithPartials(value, {start, end, weight}, LerpPartial).To(dtype)};
 }
 
+// Of x[2] * x[0] / x[1]. The cotangent comes last: it may be too large to divide before scaling.
+Expr ScaledQuotientPartial(P p) {
+  if (p.wrt == 0) return p.g * (p.x[2] / p.x[1]);
+  return -p.g * (p.x[2] * p.x[0] / (p.x[1] * p.x[1]));
+}
+
 template <Fn kFn>
 Results AddCombined(A a) {
   const DType dtype = a.Promote({"input", "tensor1", "tensor2"});
-  const Expr scaled = TimesScalar(a, Wide(a, "tensor1", dtype), "value");
-  const Expr term = Apply(kFn, scaled, Wide(a, "tensor2", dtype));
+  const Expr x = Wide(a, "tensor1", dtype);
+  const Expr y = Wide(a, "tensor2", dtype);
+  Expr term = Apply(kFn, TimesScalar(a, x, "value"), y);
+  if (kFn == Fn::kDiv) {
+    term = WithPartials(term, {x, y, a.As("value", x.dtype())}, ScaledQuotientPartial);
+  }
   return {(Wide(a, "input", dtype) + term).To(dtype)};
 }
 

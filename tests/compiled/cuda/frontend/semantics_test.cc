@@ -62,6 +62,13 @@ TEST(Derivatives, FollowPyTorchAtKinksAndTies) {
   CheckOnX("y = zeros([4]); lt_(y, x); return y", {1, 1, 1, 1}, {0, 0, 0, 0});
 }
 
+TEST(Derivatives, OfAScaledQuotientDoNotOverflowOnTheWay) {
+  CheckOnX(
+      "z = zeros([4]); d = full([4], 0.25); q = addcdiv(z, x, d, 0.0); y = mul(q, 3e38)\n"
+      "return y",
+      {0, 0, 0, 0}, {0, 0, 0, 0});
+}
+
 TEST(Derivatives, Nest) {
   CheckOnX(
       "z = sub(x, 2); g = grad([z]) (a) { c = pow(a, 0); l = sum(c); return l }\n"
