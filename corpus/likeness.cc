@@ -1,6 +1,7 @@
 #include "corpus/likeness.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
 
 #include "corpus/shrink/complexity.h"
@@ -17,9 +18,16 @@ constexpr size_t kMinErrorLength = 24;
 // What follows tends to be detail and advice.
 constexpr size_t kErrorLengthCompared = 60;
 
+// A factory or a jagged constructor makes what an input could have been.
+bool IsIncidental(const std::string& op) {
+  const OpSpec* spec = FindOpSpec(op);
+  return shrink::IsPlainOp(op) || op == "nested_tensor_from_jagged" ||
+         (spec != nullptr && spec->category == "factory");
+}
+
 Ops CoreOps(const Signature& signature) {
   Ops core = signature.ops;
-  std::erase_if(core, shrink::IsPlainOp);
+  std::erase_if(core, IsIncidental);
   return core;
 }
 
@@ -27,6 +35,18 @@ Ops CoreOps(const Signature& signature) {
 bool NamesABug(const std::string& op) {
   const OpSpec* spec = FindOpSpec(op);
   return spec == nullptr || (spec->regions == 0 && spec->category != "custom" && op != "opaque");
+}
+
+// Beside another op, a view most likely just gives it the shape or strides that it trips over.
+Ops SuspectOps(const Signature& signature) {
+  Ops named = CoreOps(signature);
+  std::erase_if(named, std::not_fn(NamesABug));
+  Ops others = named;
+  std::erase_if(others, [](const std::string& op) {
+    const OpSpec* spec = FindOpSpec(op);
+    return spec != nullptr && spec->aliasing != Aliasing::kFresh;
+  });
+  return others.empty() ? named : others;
 }
 
 auto MannerOf(const Symptom& symptom) {
@@ -60,6 +80,20 @@ Likeness LikenessOf(const Signature& a, const Signature& b) {
   const bool says_something = !core.empty() || !a.features.empty();
   return same_error && says_something && a.features == b.features ? Likeness::kLoose
                                                                   : Likeness::kNone;
+}
+
+bool MayFollowFrom(const Signature& later, const Signature& earlier) {
+  const auto is_silent = [](const Signature& signature) {
+    return signature.symptom.kind > DivergenceKind::kError;
+  };
+  if (later.symptom.compiler != earlier.symptom.compiler ||
+      later.symptom.stage != earlier.symptom.stage || (is_silent(later) && !is_silent(earlier))) {
+    return false;
+  }
+  const Ops suspects = SuspectOps(earlier);
+  const Ops own = SuspectOps(later);
+  return !suspects.empty() &&
+         std::includes(own.begin(), own.end(), suspects.begin(), suspects.end());
 }
 
 bool CoversCore(const Signature& whole, const Signature& part) {

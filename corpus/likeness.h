@@ -19,6 +19,11 @@ enum class Likeness : uint8_t {
 // For programs that are shrunk, at least in part.
 Likeness LikenessOf(const Signature& a, const Signature& b);
 
+// For fully shrunk programs: whether `later` cannot do without the ops that `earlier` blames in
+// that stage. One wrong op shows in as many ways as there are ops to take its result. A silent
+// failure never follows from an error. As loose as Likeness::kLoose.
+bool MayFollowFrom(const Signature& later, const Signature& earlier);
+
 // Like Covers, but the plain ops of `part` may be missing if it has others.
 bool CoversCore(const Signature& whole, const Signature& part);
 

@@ -7,6 +7,7 @@
 #include "generators/weights.h"
 #include "program/check.h"
 #include "program/edit.h"
+#include "program/linear_rules.h"
 #include "program/traverse.h"
 
 namespace lockstep {
@@ -39,6 +40,7 @@ std::optional<GeneratedProgram> gen::Commit(const Profile& profile, const Progra
   NormaliseNames(changed);
   changed.name = original.name;
   if (changed == original ||
+      CountNonlinearRuleOutputs(changed) > CountNonlinearRuleOutputs(original) ||
       CountOps(changed) > std::max(3 * profile.max_ops, CountOps(original))) {
     return std::nullopt;
   }

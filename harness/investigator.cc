@@ -110,14 +110,16 @@ absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int
   return alike.size() < kMaxFindingsOfOneSymptom ? nullptr : alike.front();
 }
 
-const Finding* Investigator::FindTwin(const Signature& signature) const {
+const Finding* Investigator::FindTwin(const Signature& signature, bool is_smallest) const {
+  const Finding* cause = nullptr;
   for (const Finding* finding : recorder_.NewFindings()) {
-    if (options_.no_grouping ? finding->signature == signature
-                             : LikenessOf(finding->signature, signature) != Likeness::kNone) {
-      return finding;
-    }
+    if (finding->signature == signature) return finding;
+    if (options_.no_grouping) continue;
+    if (LikenessOf(finding->signature, signature) != Likeness::kNone) return finding;
+    if (is_smallest && cause == nullptr && MayFollowFrom(signature, finding->signature))
+      cause = finding;
   }
-  return nullptr;
+  return cause;
 }
 
 ReduceOptions Investigator::Shrinking(const Symptom& symptom, int job, absl::Status& saved) {
@@ -134,6 +136,9 @@ ReduceOptions Investigator::Shrinking(const Symptom& symptom, int job, absl::Sta
     return FindTwin(signature) != nullptr ||
            known_.Match(signature, job).value_or(nullptr) != nullptr;
   };
+  reduce.on_smallest = [this, symptom](const Program& smallest) {
+    return FindTwin(SignatureOf(smallest, symptom), /*is_smallest=*/true) != nullptr;
+  };
   return reduce;
 }
 
@@ -143,7 +148,8 @@ absl::Status Investigator::Record(const Reduced& reduced, const Original& origin
   StoredFinding stored =
       ForStoring(Describe(subject_, shrunk, Origin(index), index), subject_, shrunk);
   Finding& finding = stored.finding;
-  if (const Finding* twin = FindTwin(finding.signature)) {
+  const bool is_smallest = !options_.no_shrink && !reduced.stopped_early;
+  if (const Finding* twin = FindTwin(finding.signature, is_smallest)) {
     if (IsSpecific(finding.signature.symptom)) {
       other_symptoms_.emplace_back(twin->id, finding.signature.symptom);
     }

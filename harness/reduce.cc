@@ -37,6 +37,9 @@ class Pass {
     ShrinkResult result = Shrink(start_.trial.program, shrink);
     if (!absl::IsCancelled(status_)) RETURN_IF_ERROR(status_);
 
+    if (!settled_ && !result.stopped_early && options_.on_smallest) {
+      settled_ = options_.on_smallest(result.program);
+    }
     Reduced reduced{start_, result.attempts, result.stopped_early};
     const auto seen = diagnoses_.find(ProgramHash(result.program));
     if (seen == diagnoses_.end()) return reduced;

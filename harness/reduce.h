@@ -23,6 +23,8 @@ struct ReduceOptions {
   std::function<bool()> should_stop;
   // Called with each smaller program. If it returns true, that one is the result, unconfirmed.
   std::function<bool(const Program&)> on_progress;
+  // Called with the smallest program. If it returns true, that one goes unconfirmed too.
+  std::function<bool(const Program&)> on_smallest;
 };
 
 struct Reduced {

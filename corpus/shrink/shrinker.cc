@@ -10,6 +10,7 @@
 #include "program/edit.h"
 #include "program/io.h"
 #include "program/limits.h"
+#include "program/linear_rules.h"
 #include "program/traverse.h"
 
 namespace lockstep {
@@ -103,7 +104,8 @@ class Search {
       if (!edit(program)) continue;
       Tidy(program);
       if (!CheckProgram(program).ok() || ComplexityOf(program) >= current ||
-          LargestTensor(program) > kMaxElements) {
+          LargestTensor(program) > kMaxElements ||
+          CountNonlinearRuleOutputs(program) > CountNonlinearRuleOutputs(result_.program)) {
         continue;
       }
       const uint64_t hash = ProgramHash(program);

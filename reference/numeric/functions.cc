@@ -109,7 +109,8 @@ Element PowValue(const Element& base, const Element& exponent) {
 Element ZeroIf(bool masked, const Element& term) {
   if (!masked) return term;
   const Element zero = Exact(0, term.dtype);
-  return WithWeights(zero, {&term, 1}, {&zero, 1});
+  const Element weight = term.finite() ? zero : Unbounded(term.dtype);
+  return WithWeights(zero, {&term, 1}, {&weight, 1});
 }
 
 Element PowScalarValue(const Element& x, const Element& exponent) {

@@ -90,9 +90,11 @@ absl::Status Polar(OpCall& call) {
   Array parts{dtype, x[0].sizes};
   parts.sizes.push_back(2);
   for (int64_t i = 0; i < x[0].count(); ++i) {
-    // PyTorch's derivative takes the direction from the result, which needs a positive length.
+    // PyTorch's derivative takes the direction from the result, which needs a positive length
+    // whose square neither overflows nor underflows.
     const Element& given = x[0].elements[i];
-    const Element slope = given.low() > 0 ? Loosened(Exact(1, dtype), 32) : Unbounded(dtype);
+    const bool has_direction = given.low() > 0x1p-62 && given.high() < 0x1p62;
+    const Element slope = has_direction ? Loosened(Exact(1, dtype), 32) : Unbounded(dtype);
     const Element length =
         WithWeights(given.finite() ? given : Unbounded(dtype), {&given, 1}, {&slope, 1});
     parts.elements.push_back(length * Cos(x[1].elements[i]));

@@ -108,12 +108,25 @@ absl::Status Unsqueeze(OpCall& call) {
   return ReturnJagged(call, Invoke(call, {Value::Of(call.self()), Value::Int(dim)}), First(call));
 }
 
+// PyTorch stores a row's sum in the result's dtype before it divides, and so the row's length.
+absl::StatusOr<Value> RowMean(OpCall& call, const Values& args) {
+  const DType dtype = call.DTypeOr(call.self().dtype);
+  if (!IsFloating(dtype)) return Invalid("`dtype` must be a float");
+  ASSIGN_OR_RETURN(const Value sum, call.interpreter().InvokeOne("sum", args));
+  const int64_t terms = ElementCount(args.front().tensor.sizes()) /
+                        std::max<int64_t>(ElementCount(sum.tensor.sizes()), 1);
+  return call.interpreter().InvokeOne("div", {sum, Value::Int(terms)});
+}
+
 // The op on each row, with the results joined by `join` along dimension 0.
 absl::StatusOr<Value> ByRow(OpCall& call, Values args, const char* join) {
   Values results;
   for (int64_t row = 0; row < First(call).rows->count(); ++row) {
     ASSIGN_OR_RETURN(args.front().tensor, Row(First(call), row));
-    ASSIGN_OR_RETURN(results.emplace_back(), call.interpreter().InvokeOne(call.spec().name, args));
+    const std::string& name = call.spec().name;
+    ASSIGN_OR_RETURN(results.emplace_back(), name == "mean"
+                                                 ? RowMean(call, args)
+                                                 : call.interpreter().InvokeOne(name, args));
   }
   ASSIGN_OR_RETURN(Value joined,
                    call.interpreter().InvokeOne(join, {Value::List(std::move(results))}));

@@ -21,6 +21,19 @@ struct Vectors {
   }
 };
 
+// BLAS may scale a factor of each term by alpha, and those roundings remain where the terms cancel.
+double ScalingError(ElementSpan a, ElementSpan b, const Element& alpha, DType precision) {
+  double total = 0;
+  bool is_exact = true;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (!a[i].finite() || !b[i].finite()) continue;
+    const Element term = Cast(Detached(a[i]), precision) * Cast(Detached(b[i]), precision);
+    is_exact = is_exact && (term * Cast(alpha, precision)).exact();
+    total += a[i].magnitude() * b[i].magnitude();
+  }
+  return is_exact ? 0 : FormatOf(precision).roundoff * alpha.magnitude() * total;
+}
+
 Element Entry(Tape* tape, const Vectors& rows, int64_t row, const Vectors& columns, int64_t column,
               DType dtype, const Element* addend, const Element& alpha) {
   const ElementSpan a = rows[row];
@@ -37,14 +50,17 @@ Element Entry(Tape* tape, const Vectors& rows, int64_t row, const Vectors& colum
                            rows.length, columns.first_stored + column * rows.length);
   }
   if (addend == nullptr) return product;
-  // Scaling each term by alpha is exact only if the scaled sum is.
-  if (!alpha.is(1) && !(alpha * Detached(product)).exact()) sum.Add(Rounded(0, 0, OpMath(dtype)));
+  const double scaling_error = alpha.is(1) ? 0 : ScalingError(a, b, alpha, OpMath(dtype));
+  if (!alpha.is(1) && (scaling_error > 0 || !(alpha * Detached(product)).exact())) {
+    sum.Add(Rounded(0, 0, OpMath(dtype)));
+  }
   sum.Add(*addend);
   // Backward scales by alpha after it has rounded the product.
   const Element slope = std::abs(alpha.value) == 1 ? alpha : Loosened(alpha, 1);
   const Element scaled =
       alpha.is(1) ? product : WithWeights(alpha * Detached(product), {&product, 1}, {&slope, 1});
-  return Widened(scaled + *addend, sum.OrderError() * std::max(1.0, alpha.magnitude()));
+  return Widened(scaled + *addend,
+                 scaling_error + sum.OrderError() * std::max(1.0, alpha.magnitude()));
 }
 
 }  // namespace

@@ -79,6 +79,17 @@ TEST(Likeness, RestsOnTheOpsThatNoPlainOneCouldReplace) {
   EXPECT_EQ(likeness({kWrongValue, {"sin"}}, {kWrongValue, {"exp"}}), Likeness::kNone);
 }
 
+TEST(Likeness, AFailureThatNeedsABlamedOpMayFollowFromIt) {
+  const Symptom shape = {"torch", "eager", DivergenceKind::kShape};
+  const Symptom error = {"torch", "eager", DivergenceKind::kError};
+  const Signature cause = {shape, {"vmap", "index_select", "expand"}};
+  EXPECT_TRUE(MayFollowFrom({error, {"jacfwd", "index_select", "matmul"}}, cause));
+  EXPECT_FALSE(MayFollowFrom({error, {"vmap", "expand", "matmul"}}, cause));
+  EXPECT_FALSE(MayFollowFrom({kWrongValue, cause.ops}, cause));
+  EXPECT_FALSE(MayFollowFrom(cause, {error, cause.ops}));
+  EXPECT_FALSE(MayFollowFrom(cause, {shape, {"vmap", "add"}}));
+}
+
 TEST(Likeness, SeesOneErrorThroughTheWrappingOfEachStage) {
   const auto raised_at = [](const char* stage) {
     return Symptom{"torch", stage, DivergenceKind::kError};

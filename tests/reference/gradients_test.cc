@@ -24,6 +24,19 @@ void ExpectGradient(const std::string& body, const std::vector<double>& expected
   ExpectElements(*gradient, expected);
 }
 
+TEST(Gradients, AllowAnythingWhereAFormulaOverflowsOrMasksANaN) {
+  for (const char* sketch : {
+           "x: float32[1] grad = 3e38\na = full([1], 0.5)\nz = polar(x, a)\ny = real(z)\nreturn y",
+           "x: float32[1] grad = 0\ny = grad([x]) (v) { p = pow(v, v); s = sum(p); return s "
+           "}\nreturn y",
+       }) {
+    const std::optional<ObservedTensor> gradient = GradientOf(Sketch(sketch));
+    ASSERT_TRUE(gradient.has_value());
+    ASSERT_EQ(gradient->radii.size(), 1) << sketch;
+    EXPECT_TRUE(std::isinf(gradient->radii[0])) << sketch;
+  }
+}
+
 TEST(Gradients, FollowElementsThroughViewsAndWrites) {
   ExpectGradient("y = mul(x, x)", {2, 4, 6});
   ExpectGradient("y = unfold(x, 0, 2, 1)", {1, 2, 1});

@@ -128,5 +128,36 @@ TEST(Values, StridesAndStoragesAreGivenOnlyWhereCertain) {
   EXPECT_EQ(call.outputs[3].storage, ObservedOutput::kUnknownStorage);
 }
 
+TEST(Values, AlphaMayRoundEachTermOfAProductThatCancels) {
+  const auto radius = [](const std::string& alpha) {
+    const ObservedTensor y =
+        RunSketch(
+            "c: float32[1] = -2\na: float32[1, 2] = 1, 1\nb: float32[2, 1] = 2, -2\n"
+            "y = addmm(c, a, b, alpha=" +
+            alpha + ")\nreturn y")
+            .outputs[0]
+            .tensor;
+    EXPECT_EQ(y.reals[0], -2);
+    return y.radii.empty() ? 0 : y.radii[0];
+  };
+  EXPECT_GE(radius("-0.3"), 0x1p-23);
+  EXPECT_LT(radius("-0.3"), 1e-6);
+  EXPECT_EQ(radius("3"), 0);
+}
+
+TEST(Values, AJaggedMeanMayRoundItsSumBeforeItDivides) {
+  const ObservedTensor mean = RunSketch(R"(
+      v: float16[3] = 0.66015625, 1.2568359375, 0.857421875
+      o = tensor([0, 3])
+      j = nested_tensor_from_jagged(v, o)
+      y = mean(j, [1])
+      return y)")
+                                  .outputs[0]
+                                  .tensor;
+  EXPECT_NEAR(mean.reals[0], 0.9248046875, 1e-9);
+  EXPECT_GE(mean.radii[0], 0.9248046875 - 0.92431640625);
+  EXPECT_LT(mean.radii[0], 2e-3);
+}
+
 }  // namespace
 }  // namespace lockstep::testing

@@ -123,6 +123,20 @@ TEST(Shrinker, InlinesEveryKindOfRegion) {
   }
 }
 
+TEST(Shrinker, KeepsADerivativeRuleLinear) {
+  const Program program = Sketch(R"(
+    function f (a) { b = cos(a); return b } backward (a, b, g) { h = mul(a, g); return h }
+    x: float32[4] grad
+    y = call("f", [x])
+    return y)");
+  const Program shrunk = Shrunk(program, [](const Program& candidate, const Observation&) {
+    return Has(candidate, "call") && candidate.custom_ops[0].backward &&
+           candidate.custom_ops[0].backward->outputs[0] != kNoGradient;
+  });
+  const Region& rule = *shrunk.custom_ops[0].backward;
+  EXPECT_THAT(rule.outputs, ::testing::ElementsAre(rule.params.back()));
+}
+
 TEST(Shrinker, SimplifiesACustomOpThatMustStay) {
   const Program program = Sketch(R"(
     function f (a, b) { c = mul(a, b); d = sin(c); e = cos(c); return d, e }
