@@ -66,13 +66,31 @@ Origin DerivativeOrigin(OpCall& call, const Trace& trace, int first_sweep_step) 
   return origin;
 }
 
+// If the region returns a tensor from outside as it is, PyTorch may hand on that very tensor or its
+// tangent, with a history that `no_grad` does not cut. No gradient may then depend on `result`.
+void DoubtHistoryIfPassedThrough(OpCall& call, const Tensor& output, Tensor& result) {
+  Tensors outside = call.interpreter().Captured(call.op());
+  for (const Tensor* argument : call.tensors()) outside.push_back(*argument);
+  LevelSet disabled = 0;
+  bool passed_through = false;
+  for (const Tensor& tensor : outside) {
+    disabled |= tensor.tracked() & call.machine().mode.Disabled();
+    passed_through |= &tensor.memory() == &output.memory();
+  }
+  if (!passed_through || disabled == 0) return;
+  result.history->tracked |= disabled;
+  result.valid_at_version = -1;
+}
+
 // PyTorch may return an expanded tensor, a shared zero, or one of the tangents.
-absl::Status ReturnDerivative(OpCall& call, Array array, const Origin& origin) {
+absl::Status ReturnDerivative(OpCall& call, Array array, const Origin& origin,
+                              const Tensor* tangent_of = nullptr) {
   RETURN_IF_ERROR(call.machine().Charge(8 * array.count()));
   Tensor tensor = call.machine().Allocate(std::move(array), origin);
   tensor.memory().may_alias_anything = true;
   tensor.may_be_expanded = true;
   tensor.read_only_because = "is a derivative, which may share its storage";
+  if (tangent_of != nullptr) DoubtHistoryIfPassedThrough(call, *tangent_of, tensor);
   return call.ReturnValue(Value::Of(std::move(tensor)));
 }
 
@@ -83,6 +101,7 @@ absl::Status ReturnOutput(OpCall& call, const Tensor& output) {
   Tensor tensor = machine.MayAlias(std::move(array), origin, output);
   tensor.read_only_because = "is an output of a transform, which may share its storage";
   tensor.memory().may_alias_anything = true;
+  DoubtHistoryIfPassedThrough(call, output, tensor);
   return call.ReturnValue(Value::Of(std::move(tensor)));
 }
 
@@ -148,7 +167,9 @@ absl::Status Jvp(OpCall& call) {
   ASSIGN_OR_RETURN(std::vector<Array> results, PushForward(machine, trace, tangents));
   const Origin origin = DerivativeOrigin(call, trace, first_sweep_step);
   for (const Tensor& output : trace.outputs) RETURN_IF_ERROR(ReturnOutput(call, output));
-  for (Array& result : results) RETURN_IF_ERROR(ReturnDerivative(call, std::move(result), origin));
+  for (size_t i = 0; i < results.size(); ++i) {
+    RETURN_IF_ERROR(ReturnDerivative(call, std::move(results[i]), origin, &trace.outputs[i]));
+  }
   return absl::OkStatus();
 }
 

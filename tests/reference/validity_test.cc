@@ -22,6 +22,9 @@ TEST(Validity, RefusesWhatPyTorchRaisesOnOrLeavesUndefined) {
       {"y = clone(x)\nd = detach(y)\nzero_(d)", "detached"},
       {"z = clone(x)\ny, w = unbind(z)\nmul_(z, 2)", "cannot rebuild"},
       {"z = clone(x)\ny = _foreach_div([z], 2)\nneg_(z)", "`_foreach_div` saved for backward"},
+      {"y = no_grad() () { g, b = grad([x]) (a) { s = sum(a); return s, a }; return b }",
+       "cannot rebuild"},
+      {"y = no_grad() () { b, t = jvp([c], [x]) (a) { return a }; return t }", "cannot rebuild"},
       {"y = floor_divide(x, 2)", "has no derivative"},
       {"y = sum(x, dtype=int32)", "into integers"},
       {"g = grad([c]) (a) { s = sum(a); return s }\ny = jacfwd(g) (b) { n = neg(b); return n }",
@@ -61,6 +64,7 @@ TEST(Validity, AcceptsWhatOrdinaryModelsDo) {
   for (const char* body : {
            "y = sin(x)\nmul_(y, 2)",
            "y = linear(x, c)\nrelu_(y)",
+           "y = no_grad() () { g, b = grad([x]) (a) { s = sum(a); return s, a }; return g }",
            "h = linear(x, c)\nv = view(h, [4])\ny = clone(v)\nadd_(y, v)",
            "a = t(x)\nb = flip(a, [0])\nd = contiguous(b)\ny = view(d, [6])",
            "unused = exp(x)\nmul_(unused, 2)\ny = neg(x)",
