@@ -25,6 +25,8 @@ Value* LinearIn(Builder& builder, const Values& seeds, Value& model) {
     if (term == nullptr) return nullptr;
     sum = sum == nullptr ? term : builder.Emit("add", {sum->ref(), term->ref()});
     if (sum == nullptr) return nullptr;
+    // Neither may become part of the factor.
+    term->reserved = sum->reserved = true;
   }
   if (sum == nullptr) return nullptr;
   Arg factor = Arg::Int(builder.random().Between(2, 3));

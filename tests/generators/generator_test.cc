@@ -1,6 +1,7 @@
 #include "generators/generator.h"
 
 #include <map>
+#include <set>
 #include <thread>
 
 #include "generators/vetting.h"
@@ -33,6 +34,31 @@ TEST(Generator, EveryProfileGivesValidProgramsThatSurviveSaving) {
       EXPECT_EQ(CountOps(pruned), CountOps(program));
     }
   }
+}
+
+// Otherwise a result would show whether a compiler sums cotangents before the rule or after it.
+TEST(Generator, BackwardRulesAreLinearInTheirCotangents) {
+  const std::set<std::string> linear = {"add", "grad", "mean", "mul", "sum", "to"};
+  int checked = 0;
+  for (const auto& [program, expected] : Sample("custom_ops", 600)) {
+    for (const CustomOp& custom : program.custom_ops) {
+      if (!custom.backward) continue;
+      const std::vector<std::string>& params = custom.backward->params;
+      std::set<std::string> seeded(params.end() - std::ssize(custom.body.outputs), params.end());
+      for (const Op& op : custom.backward->ops) {
+        int operands = 0;
+        for (const Arg& arg : op.args) {
+          ForEachRef(arg, [&](const std::string& name) { operands += seeded.contains(name); });
+        }
+        if (operands == 0) continue;
+        ++checked;
+        EXPECT_TRUE(linear.contains(op.name) && (op.name != "mul" || operands == 1))
+            << program.name << ": " << op.name;
+        seeded.insert(op.results.begin(), op.results.end());
+      }
+    }
+  }
+  EXPECT_GT(checked, 300);
 }
 
 TEST(Generator, AProgramDependsOnlyOnItsSeedAndIndex) {
