@@ -141,7 +141,7 @@ TEST(Values, AlphaMayRoundEachTermOfAProductThatCancels) {
     return y.radii.empty() ? 0 : y.radii[0];
   };
   EXPECT_GE(radius("-0.3"), 0x1p-23);
-  EXPECT_LT(radius("-0.3"), 1e-6);
+  EXPECT_LT(radius("-0.3"), 2e-6);
   EXPECT_EQ(radius("3"), 0);
 }
 

@@ -116,7 +116,7 @@ class Fork:
 
 
 def go_on_in_forks() -> None:
-    """Returns in a fork, and again in another whenever that is spoiled. Ends as the last one does."""
+    """Returns in a fork, and in another each time one is spoiled. Ends as the last one does."""
     gc.freeze()
     code = SPOILED
     while code == SPOILED:
