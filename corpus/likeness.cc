@@ -1,12 +1,13 @@
 #include "corpus/likeness.h"
 
 #include <algorithm>
-#include <functional>
 #include <tuple>
 
 #include "corpus/shrink/complexity.h"
 #include "corpus/signature.h"
+#include "program/features.h"
 #include "program/op_spec.h"
+#include "program/traverse.h"
 
 namespace lockstep {
 namespace {
@@ -31,6 +32,15 @@ Ops CoreOps(const Signature& signature) {
   return core;
 }
 
+// A jagged value keeps its holes through shrinking only if the bug needs them.
+bool HasHoles(const Program& program) {
+  bool found = AnalyseFeatures(program).details.contains("holes");
+  ForEachOp(program, [&found](const Op& op) {
+    found |= op.name == "nested_tensor_from_jagged" && !ArgNamed(op, "lengths").is_none();
+  });
+  return found;
+}
+
 // A region or a custom op says where a bug is, but not which.
 bool NamesABug(const std::string& op) {
   const OpSpec* spec = FindOpSpec(op);
@@ -38,15 +48,24 @@ bool NamesABug(const std::string& op) {
 }
 
 // Beside another op, a view most likely just gives it the shape or strides that it trips over.
-Ops SuspectOps(const Signature& signature) {
-  Ops named = CoreOps(signature);
-  std::erase_if(named, std::not_fn(NamesABug));
-  Ops others = named;
-  std::erase_if(others, [](const std::string& op) {
-    const OpSpec* spec = FindOpSpec(op);
-    return spec != nullptr && spec->aliasing != Aliasing::kFresh;
-  });
-  return others.empty() ? named : others;
+Ops SuspectOps(const Ops& core) {
+  Ops views;
+  Ops others;
+  for (const std::string& op : core) {
+    if (!NamesABug(op)) continue;
+    const OpSpec& spec = *FindOpSpec(op);
+    (spec.aliasing == Aliasing::kFresh ? others : views)
+        .insert(spec.functional_twin.empty() ? op : spec.functional_twin);
+  }
+  return others.empty() ? views : others;
+}
+
+bool Includes(const Ops& whole, const Ops& part) {
+  return !part.empty() && std::includes(whole.begin(), whole.end(), part.begin(), part.end());
+}
+
+bool IsWrongNumber(const Symptom& symptom) {
+  return symptom.kind >= DivergenceKind::kValue && symptom.kind <= DivergenceKind::kGradient;
 }
 
 auto MannerOf(const Symptom& symptom) {
@@ -82,18 +101,25 @@ Likeness LikenessOf(const Signature& a, const Signature& b) {
                                                                   : Likeness::kNone;
 }
 
-bool MayFollowFrom(const Signature& later, const Signature& earlier) {
-  const auto is_silent = [](const Signature& signature) {
-    return signature.symptom.kind > DivergenceKind::kError;
+bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Program& earlier,
+                   const Symptom& earlier_symptom) {
+  const auto is_silent = [](const Symptom& symptom) {
+    return symptom.kind > DivergenceKind::kError;
   };
-  if (later.symptom.compiler != earlier.symptom.compiler ||
-      later.symptom.stage != earlier.symptom.stage || (is_silent(later) && !is_silent(earlier))) {
+  if (later_symptom.compiler != earlier_symptom.compiler ||
+      later_symptom.stage != earlier_symptom.stage ||
+      (is_silent(later_symptom) && !is_silent(earlier_symptom))) {
     return false;
   }
-  const Ops suspects = SuspectOps(earlier);
-  const Ops own = SuspectOps(later);
-  return !suspects.empty() &&
-         std::includes(own.begin(), own.end(), suspects.begin(), suspects.end());
+  if (HasHoles(earlier)) return HasHoles(later);
+  const Ops own = CoreOps(SignatureOf(later, later_symptom));
+  const Ops blamed = CoreOps(SignatureOf(earlier, earlier_symptom));
+  if (!SuspectOps(blamed).empty() || !SuspectOps(own).empty()) {
+    return Includes(SuspectOps(own), SuspectOps(blamed));
+  }
+  // Under `grad`, a wrong gradient is a wrong value.
+  return IsWrongNumber(later_symptom) && earlier_symptom.kind == DivergenceKind::kGradient &&
+         own != blamed && Includes(own, blamed);
 }
 
 bool CoversCore(const Signature& whole, const Signature& part) {

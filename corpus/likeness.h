@@ -4,6 +4,7 @@
 #include <string>
 
 #include "program/finding.h"
+#include "program/program.h"
 
 // Whether two signatures that differ are one bug all the same. A signature's core is its ops that
 // the shrinker could not swap for plain ones.
@@ -19,10 +20,11 @@ enum class Likeness : uint8_t {
 // For programs that are shrunk, at least in part.
 Likeness LikenessOf(const Signature& a, const Signature& b);
 
-// For fully shrunk programs: whether `later` cannot do without the ops that `earlier` blames in
+// For fully shrunk programs: whether `later` cannot do without what `earlier` blames in
 // that stage. One wrong op shows in as many ways as there are ops to take its result. A silent
 // failure never follows from an error. As loose as Likeness::kLoose.
-bool MayFollowFrom(const Signature& later, const Signature& earlier);
+bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Program& earlier,
+                   const Symptom& earlier_symptom);
 
 // Like Covers, but the plain ops of `part` may be missing if it has others.
 bool CoversCore(const Signature& whole, const Signature& part);

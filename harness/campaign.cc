@@ -21,6 +21,8 @@ namespace {
 constexpr double kMinOverrunSeconds = 30;
 // Looking for fixed entries may take a tenth of the campaign's time, or this much.
 constexpr double kMinRecheckSeconds = 30;
+// The hits that each job may leave waiting while another shrinks.
+constexpr int kLongBacklog = 32;
 
 // Running such a program costs more than compiling it, and a batch of them would fill the memory.
 bool IsLarge(const Program& program) {
@@ -54,7 +56,9 @@ class Campaign {
     ShowProgress();
     if (!HasEnoughFindings()) {
       const auto screen = [this](int64_t position, int job) { return Screen(position, job); };
-      RETURN_IF_ERROR(RunInOrder(subject_.jobs(), first_, screen, subject_.batch_size()));
+      // Hits that wait when a limit is reached are late, or wasted.
+      const int backlog = budget_.seconds || options_.max_findings ? 2 : kLongBacklog;
+      RETURN_IF_ERROR(RunInOrder(subject_.jobs(), first_, screen, subject_.batch_size(), backlog));
     }
     if (Interrupted()) return absl::OkStatus();
     RETURN_IF_ERROR(FindFixedEntries());

@@ -110,16 +110,29 @@ absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int
   return alike.size() < kMaxFindingsOfOneSymptom ? nullptr : alike.front();
 }
 
-const Finding* Investigator::FindTwin(const Signature& signature, bool is_smallest) const {
-  const Finding* cause = nullptr;
+const Finding* Investigator::FindTwin(const Signature& signature) const {
   for (const Finding* finding : recorder_.NewFindings()) {
-    if (finding->signature == signature) return finding;
-    if (options_.no_grouping) continue;
-    if (LikenessOf(finding->signature, signature) != Likeness::kNone) return finding;
-    if (is_smallest && cause == nullptr && MayFollowFrom(signature, finding->signature))
-      cause = finding;
+    if (options_.no_grouping ? finding->signature == signature
+                             : LikenessOf(finding->signature, signature) != Likeness::kNone) {
+      return finding;
+    }
   }
-  return cause;
+  return nullptr;
+}
+
+const Finding* Investigator::FindCause(const Program& smallest, const Symptom& symptom) const {
+  if (const Finding* twin = FindTwin(SignatureOf(smallest, symptom))) return twin;
+  if (options_.no_grouping) return nullptr;
+  for (const Finding* finding : recorder_.NewFindings()) {
+    if (finding->signature.symptom.stage != symptom.stage) continue;
+    const absl::StatusOr<StoredFinding> stored =
+        ReadFindingFolder(recorder_.folder()->FindingFolder(finding->id));
+    if (stored.ok() &&
+        MayFollowFrom(smallest, symptom, stored->program, finding->signature.symptom)) {
+      return finding;
+    }
+  }
+  return nullptr;
 }
 
 ReduceOptions Investigator::Shrinking(const Symptom& symptom, int job, absl::Status& saved) {
@@ -137,7 +150,7 @@ ReduceOptions Investigator::Shrinking(const Symptom& symptom, int job, absl::Sta
            known_.Match(signature, job).value_or(nullptr) != nullptr;
   };
   reduce.on_smallest = [this, symptom](const Program& smallest) {
-    return FindTwin(SignatureOf(smallest, symptom), /*is_smallest=*/true) != nullptr;
+    return FindCause(smallest, symptom) != nullptr;
   };
   return reduce;
 }
@@ -149,7 +162,9 @@ absl::Status Investigator::Record(const Reduced& reduced, const Original& origin
       ForStoring(Describe(subject_, shrunk, Origin(index), index), subject_, shrunk);
   Finding& finding = stored.finding;
   const bool is_smallest = !options_.no_shrink && !reduced.stopped_early;
-  if (const Finding* twin = FindTwin(finding.signature, is_smallest)) {
+  const Finding* twin = is_smallest ? FindCause(stored.program, finding.signature.symptom)
+                                    : FindTwin(finding.signature);
+  if (twin != nullptr) {
     if (IsSpecific(finding.signature.symptom)) {
       other_symptoms_.emplace_back(twin->id, finding.signature.symptom);
     }

@@ -40,7 +40,8 @@ class Investigator {
   // Counts the hit, and returns true, if it is a bug that needs no more work.
   absl::StatusOr<bool> CountIfFamiliar(const Failing& hit, int job);
   absl::StatusOr<const Finding*> FindEarlier(const Failing& hit, int job);
-  const Finding* FindTwin(const Signature& signature, bool is_smallest = false) const;
+  const Finding* FindTwin(const Signature& signature) const;
+  const Finding* FindCause(const Program& smallest, const Symptom& symptom) const;
   // The slow way, for a hit that a warm worker and a fresh one see differently.
   // `went_astray`: shrinking it in a warm worker has been tried.
   absl::Status ConfirmThenShrink(Failing& hit, const Original& original, bool went_astray);

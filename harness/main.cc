@@ -158,8 +158,24 @@ class CommandLine {
                        absl::SimpleAtoi(parts[1], &options_.shard_count) && options_.shard >= 0 &&
                        options_.shard < options_.shard_count && options_.shard_count <= 1'000'000;
               });
-    return AddNumber<int64_t>(app, "--programs", options_.programs, 0, INT64_MAX,
-                              "How many, over all shards");
+    if (app.get_name() != "fuzz") {
+      return AddNumber<int64_t>(app, "--programs", options_.programs, 0, INT64_MAX,
+                                "How many, over all shards");
+    }
+    return AddParsed(app, "--programs", "N[,N...]",
+                     "How many, over all shards; or a count for each target",
+                     "a whole number from 0 on, or one for each target",
+                     [this](const std::string& text) { return ParseProgramCounts(text); });
+  }
+
+  bool ParseProgramCounts(const std::string& text) {
+    std::vector<int64_t> counts;
+    for (const absl::string_view part : absl::StrSplit(text, ',')) {
+      if (!absl::SimpleAtoi(part, &counts.emplace_back()) || counts.back() < 0) return false;
+    }
+    options_.programs = counts.front();
+    if (counts.size() > 1) options_.programs_by_target = std::move(counts);
+    return true;
   }
 
   void AddCorpus(CLI::App& app) {

@@ -24,6 +24,7 @@ struct Options {
   std::string profile = "default";
   uint64_t seed = 1;
   std::optional<int64_t> programs;
+  std::vector<int64_t> programs_by_target;  // If --programs is a list; `programs` is its first.
   std::optional<double> seconds;
   int shard = 0;
   int shard_count = 1;

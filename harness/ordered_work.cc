@@ -16,8 +16,8 @@ constexpr size_t kMaxWaiting = 2048;
 
 class Pipeline {
  public:
-  Pipeline(int jobs, int64_t first, const Prepare& prepare)
-      : prepare_(prepare), max_slow_(2 * jobs), next_to_prepare_(first), next_to_commit_(first) {}
+  Pipeline(int max_slow, int64_t first, const Prepare& prepare)
+      : prepare_(prepare), max_slow_(max_slow), next_to_prepare_(first), next_to_commit_(first) {}
 
   void Work(int job, int batch_size) {
     std::unique_lock lock(mutex_);
@@ -87,8 +87,9 @@ class Pipeline {
 
 }  // namespace
 
-absl::Status RunInOrder(int jobs, int64_t first, const Prepare& prepare, int batch_size) {
-  Pipeline pipeline(jobs, first, prepare);
+absl::Status RunInOrder(int jobs, int64_t first, const Prepare& prepare, int batch_size,
+                        int slow_per_job) {
+  Pipeline pipeline(jobs * slow_per_job, first, prepare);
   std::vector<std::thread> threads;
   for (int job = 1; job < jobs; ++job)
     threads.emplace_back([&, job] { pipeline.Work(job, batch_size); });

@@ -52,11 +52,13 @@ bool CanResume(const Run& old, const Run& planned, const Budget& budget) {
 }
 
 // Takes up the folder's runs if they are the planned ones, cut short. Else sets them aside.
-absl::Status ResumeOrArchive(OutputFolder& folder, const Budget& budget, std::vector<Run>& runs) {
+absl::Status ResumeOrArchive(OutputFolder& folder, const std::vector<Budget>& budgets,
+                             std::vector<Run>& runs) {
   const std::vector<Run> earlier = ReadRuns(folder.path()).value_or(std::vector<Run>());
-  const bool same_work =
-      std::equal(earlier.begin(), earlier.end(), runs.begin(), runs.end(),
-                 [&](const Run& old, const Run& run) { return CanResume(old, run, budget); });
+  bool same_work = earlier.size() == runs.size();
+  for (size_t i = 0; same_work && i < runs.size(); ++i) {
+    same_work = CanResume(earlier[i], runs[i], budgets[i]);
+  }
   const Summary before = Summarise(earlier);
   if (!same_work || before.finished) return folder.Archive();
   runs = earlier;
@@ -65,16 +67,24 @@ absl::Status ResumeOrArchive(OutputFolder& folder, const Budget& budget, std::ve
   return absl::OkStatus();
 }
 
-// Each target gets all the programs, and an equal part of the time.
-Budget BudgetOf(const Options& options, size_t targets) {
-  Budget budget;
-  if (options.programs) {
-    budget.programs = ShareOfShard(*options.programs, options.shard, options.shard_count);
+// Each target gets all the programs or its own count, and an equal part of the time.
+absl::StatusOr<std::vector<Budget>> BudgetsOf(const Options& options, size_t targets) {
+  const std::vector<int64_t>& counts = options.programs_by_target;
+  if (!counts.empty() && counts.size() != targets) {
+    return Invalid("--programs has ", counts.size(), " counts for ", Plural(targets, "target"),
+                   "; give one count, or one for each target and each --python");
   }
-  if (options.seconds || !options.programs) {
-    budget.seconds = options.seconds.value_or(kDefaultSeconds) / targets;
+  std::vector<Budget> budgets(targets);
+  for (size_t i = 0; i < targets; ++i) {
+    if (options.programs) {
+      budgets[i].programs = ShareOfShard(counts.empty() ? *options.programs : counts[i],
+                                         options.shard, options.shard_count);
+    }
+    if (options.seconds || !options.programs) {
+      budgets[i].seconds = options.seconds.value_or(kDefaultSeconds) / targets;
+    }
   }
-  return budget;
+  return budgets;
 }
 
 }  // namespace
@@ -83,6 +93,7 @@ Result Fuzz(const Options& options) {
   Recorder::Clock clock = Recorder::Clock::Start();
   ASSIGN_OR_RETURN(std::vector<TargetChoice> choices, ChooseTargets(options));
   for (TargetChoice& choice : choices) choice.screen = true;
+  ASSIGN_OR_RETURN(const std::vector<Budget> budgets, BudgetsOf(options, choices.size()));
   ASSIGN_OR_RETURN(const Generator generator, Generator::Load(options.profile));
   ASSIGN_OR_RETURN(const std::vector<StoredFinding> entries, ReadEntries(options.corpus));
   CatchInterrupts();
@@ -102,12 +113,11 @@ Result Fuzz(const Options& options) {
                     .build = BuildHash(),
                     .started = std::time(nullptr)});
   }
-  const Budget whole = BudgetOf(options, runs.size());
-  RETURN_IF_ERROR(ResumeOrArchive(folder, whole, runs));
+  RETURN_IF_ERROR(ResumeOrArchive(folder, budgets, runs));
 
   for (size_t i = 0; i < runs.size() && !Interrupted(); ++i) {
     if (runs[i].finished) continue;
-    Budget budget = whole;
+    Budget budget = budgets[i];
     if (budget.seconds) *budget.seconds -= runs[i].wall_seconds;
     Remark(absl::StrCat("Fuzzing ", runs[i].target.Label(), " with seed ", options.seed,
                         " and profile ", runs[i].profile,

@@ -18,9 +18,17 @@ absl::Status ReturnSelf(OpCall& call) {
 }
 
 absl::Status To(OpCall& call) {
-  const DType dtype = call.DTypeOr(call.self().dtype);
-  return dtype == call.self().dtype ? ReturnSelf(call)
-                                    : call.Return(Convert(call.Read("input"), dtype));
+  const DType source = call.self().dtype;
+  const DType dtype = call.DTypeOr(source);
+  if (dtype == source) return ReturnSelf(call);
+  ASSIGN_OR_RETURN(Array result, Convert(call.Read("input"), dtype));
+  // vmap casts what does not vary once, so the batch's gradients are summed in the new dtype.
+  const bool is_batched = call.machine().mode.LevelsOf(Mode::LevelKind::kBatch) != 0;
+  if (is_batched && IsFloating(dtype) && ByteWidth(dtype) <= ByteWidth(source)) {
+    const Element slope = Loosened(Exact(1, dtype), 1);
+    for (Element& x : result.elements) x = WithWeights(Detached(x), {&x, 1}, {&slope, 1});
+  }
+  return call.Return(std::move(result));
 }
 
 absl::Status Clone(OpCall& call) {

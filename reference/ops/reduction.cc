@@ -25,9 +25,20 @@ absl::Status SumOp(OpCall& call) {
                 [](const Elements& lane, DType dtype) { return Sum(lane, dtype); });
 }
 
+// Backward expands and then divides, so a second derivative rounds each term before it sums them.
+Element MeanOfQuotients(const Elements& lane, DType dtype) {
+  const Element mean = Mean(lane, dtype);
+  if (mean.node == nullptr) return mean;
+  Elements quotients;
+  for (const Element& x : lane) quotients.push_back(x / static_cast<double>(lane.size()));
+  const Element total = Sum(quotients, dtype);
+  return WithUnitDerivative(Detached(mean), {&total, 1});
+}
+
 absl::Status MeanOp(OpCall& call) {
   const DType dtype = call.DTypeOr(call.self().dtype);
-  return IsFloating(dtype) ? Reduce(call, dtype, Mean) : Invalid("`dtype` must be a float");
+  return IsFloating(dtype) ? Reduce(call, dtype, MeanOfQuotients)
+                           : Invalid("`dtype` must be a float");
 }
 
 Elements ProductGradients(const Elements& x, const Element& y, const Element& g) {

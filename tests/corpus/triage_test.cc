@@ -79,15 +79,24 @@ TEST(Likeness, RestsOnTheOpsThatNoPlainOneCouldReplace) {
   EXPECT_EQ(likeness({kWrongValue, {"sin"}}, {kWrongValue, {"exp"}}), Likeness::kNone);
 }
 
-TEST(Likeness, AFailureThatNeedsABlamedOpMayFollowFromIt) {
+TEST(Likeness, AFailureThatNeedsWhatIsBlamedMayFollowFromIt) {
   const Symptom shape = {"torch", "eager", DivergenceKind::kShape};
   const Symptom error = {"torch", "eager", DivergenceKind::kError};
-  const Signature cause = {shape, {"vmap", "index_select", "expand"}};
-  EXPECT_TRUE(MayFollowFrom({error, {"jacfwd", "index_select", "matmul"}}, cause));
-  EXPECT_FALSE(MayFollowFrom({error, {"vmap", "expand", "matmul"}}, cause));
-  EXPECT_FALSE(MayFollowFrom({kWrongValue, cause.ops}, cause));
-  EXPECT_FALSE(MayFollowFrom(cause, {error, cause.ops}));
-  EXPECT_FALSE(MayFollowFrom(cause, {shape, {"vmap", "add"}}));
+  const auto with = [](const std::string& ops) {
+    return Sketch("x: float32[2, 2]\no: int64[2] = 0, 2\nn: int64[1] = 1\n" + ops + "\nreturn y");
+  };
+  const Program cause = with("v = t(x)\ny = cumprod(v, 0)");
+  EXPECT_TRUE(MayFollowFrom(with("y = mm(x, x)\ncumprod_(y, 0)"), error, cause, shape));
+  EXPECT_FALSE(MayFollowFrom(with("v = t(x)\ny = mm(v, x)"), error, cause, shape));
+  EXPECT_FALSE(MayFollowFrom(cause, kWrongValue, cause, shape));
+  EXPECT_FALSE(MayFollowFrom(cause, shape, cause, error));
+  EXPECT_FALSE(MayFollowFrom(cause, shape, with("y = add(x, x)"), shape));
+
+  const Program holes = with("j = nested_tensor_from_jagged(x, o, n)\ny = sum(j)");
+  EXPECT_TRUE(MayFollowFrom(with("j = nested_tensor_from_jagged(x, o, n)\ny = amax(j)"), shape,
+                            holes, shape));
+  EXPECT_FALSE(
+      MayFollowFrom(with("j = nested_tensor_from_jagged(x, o)\ny = amax(j)"), shape, holes, shape));
 }
 
 TEST(Likeness, SeesOneErrorThroughTheWrappingOfEachStage) {

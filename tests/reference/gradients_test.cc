@@ -24,6 +24,32 @@ void ExpectGradient(const std::string& body, const std::vector<double>& expected
   ExpectElements(*gradient, expected);
 }
 
+TEST(Gradients, CoverRoundingsThatOnlyPyTorchsOrderOfStepsHas) {
+  struct Case {
+    const char* sketch;
+    double exact;
+    double pytorch;
+  };
+  for (const Case& test : std::vector<Case>{
+           // The batch's 1 + 1/256 is summed in bfloat16.
+           {"x: float32[] grad = 1\nw: bfloat16[2] = 1, 0.00390625\n"
+            "y = vmap([w], [0], [0]) (e) { h = to(x, bfloat16); p = mul(h, e); return p }\nreturn "
+            "y",
+            1.00390625, 1},
+           // Each of 1, 4 and -5 is divided by 3, and rounded, before the sum.
+           {"x: float16[] grad = 1\nv: float16[3] = 1\nw: float16[3] = 1, 4, -5\n"
+            "g = grad([v]) (a) { m = mean(a); p = mul(m, x); return p }\ny = mul(g, w)\nreturn y",
+            0, -0.000732421875},
+       }) {
+    const std::optional<ObservedTensor> gradient = GradientOf(Sketch(test.sketch));
+    ASSERT_TRUE(gradient.has_value());
+    ASSERT_EQ(gradient->radii.size(), 1) << test.sketch;
+    EXPECT_NEAR(gradient->reals[0], test.exact, 1e-9);
+    EXPECT_NEAR(gradient->reals[0], test.pytorch, gradient->radii[0]);
+    EXPECT_LT(gradient->radii[0], 0.02);
+  }
+}
+
 TEST(Gradients, AllowAnythingWhereAFormulaOverflowsOrMasksANaN) {
   for (const char* sketch : {
            "x: float32[1] grad = 3e38\na = full([1], 0.5)\nz = polar(x, a)\ny = real(z)\nreturn y",
