@@ -19,11 +19,11 @@ constexpr size_t kMinErrorLength = 24;
 // What follows tends to be detail and advice.
 constexpr size_t kErrorLengthCompared = 60;
 
-// A factory or a jagged constructor makes what an input could have been.
+// A factory, a size or a jagged constructor makes what an input could have been.
 bool IsIncidental(const std::string& op) {
   const OpSpec* spec = FindOpSpec(op);
   return shrink::IsPlainOp(op) || op == "nested_tensor_from_jagged" ||
-         (spec != nullptr && spec->category == "factory");
+         (spec != nullptr && (spec->category == "factory" || op == "size" || op == "numel"));
 }
 
 Ops CoreOps(const Signature& signature) {
@@ -114,12 +114,13 @@ bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Pro
   if (HasHoles(earlier)) return HasHoles(later);
   const Ops own = CoreOps(SignatureOf(later, later_symptom));
   const Ops blamed = CoreOps(SignatureOf(earlier, earlier_symptom));
-  if (!SuspectOps(blamed).empty() || !SuspectOps(own).empty()) {
-    return Includes(SuspectOps(own), SuspectOps(blamed));
-  }
-  // Under `grad`, a wrong gradient is a wrong value.
-  return IsWrongNumber(later_symptom) && earlier_symptom.kind == DivergenceKind::kGradient &&
-         own != blamed && Includes(own, blamed);
+  if (!SuspectOps(blamed).empty()) return Includes(SuspectOps(own), SuspectOps(blamed));
+  // Regions alone are blamed. Under `grad`, their wrong gradient is a wrong value.
+  const bool has_own_suspect = std::any_of(own.begin(), own.end(), [](const std::string& op) {
+    return NamesABug(op) && FindOpSpec(op)->aliasing == Aliasing::kFresh;
+  });
+  return !has_own_suspect && own != blamed && Includes(own, blamed) &&
+         IsWrongNumber(later_symptom) && IsWrongNumber(earlier_symptom);
 }
 
 bool CoversCore(const Signature& whole, const Signature& part) {
