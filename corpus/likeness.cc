@@ -47,21 +47,37 @@ bool NamesABug(const std::string& op) {
   return spec == nullptr || (spec->regions == 0 && spec->category != "custom" && op != "opaque");
 }
 
-// Beside another op, a view most likely just gives it the shape or strides that it trips over.
-Ops SuspectOps(const Ops& core) {
+// The ops of a core that could be to blame.
+struct Suspects {
+  Ops computing;
+  // Beside an op that computes, a view most likely just gives it the shape or strides it trips
+  // over.
   Ops views;
-  Ops others;
+};
+
+Suspects SuspectsIn(const Ops& core) {
+  Suspects suspects;
   for (const std::string& op : core) {
     if (!NamesABug(op)) continue;
     const OpSpec& spec = *FindOpSpec(op);
-    (spec.aliasing == Aliasing::kFresh ? others : views)
+    (spec.aliasing == Aliasing::kFresh ? suspects.computing : suspects.views)
         .insert(spec.functional_twin.empty() ? op : spec.functional_twin);
   }
-  return others.empty() ? views : others;
+  return suspects;
 }
 
 bool Includes(const Ops& whole, const Ops& part) {
   return !part.empty() && std::includes(whole.begin(), whole.end(), part.begin(), part.end());
+}
+
+bool Overlap(const Ops& a, const Ops& b) {
+  return std::any_of(a.begin(), a.end(), [&](const std::string& op) { return b.contains(op); });
+}
+
+// PyTorch's eager mode traces control flow, with the code that its compilers use.
+bool IsTraced(const Program& program, const Symptom& symptom) {
+  return symptom.stage != "eager" ||
+         AnalyseFeatures(program).families.contains(Family::kControlFlow);
 }
 
 bool IsWrongNumber(const Symptom& symptom) {
@@ -96,9 +112,8 @@ Likeness LikenessOf(const Signature& a, const Signature& b) {
   if (std::any_of(core.begin(), core.end(), NamesABug)) {
     return same_error ? Likeness::kClose : Likeness::kLoose;
   }
-  const bool says_something = !core.empty() || !a.features.empty();
-  return same_error && says_something && a.features == b.features ? Likeness::kLoose
-                                                                  : Likeness::kNone;
+  const bool says_the_same = !core.empty() || (!a.features.empty() && a.features == b.features);
+  return same_error && says_the_same ? Likeness::kLoose : Likeness::kNone;
 }
 
 bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Program& earlier,
@@ -107,20 +122,25 @@ bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Pro
     return symptom.kind > DivergenceKind::kError;
   };
   if (later_symptom.compiler != earlier_symptom.compiler ||
-      later_symptom.stage != earlier_symptom.stage ||
       (is_silent(later_symptom) && !is_silent(earlier_symptom))) {
     return false;
   }
+  const bool same_stage = later_symptom.stage == earlier_symptom.stage;
+  const bool wrong_numbers = IsWrongNumber(later_symptom) && IsWrongNumber(earlier_symptom);
+  if (!same_stage && !(wrong_numbers && IsTraced(earlier, earlier_symptom))) return false;
   if (HasHoles(earlier)) return HasHoles(later);
-  const Ops own = CoreOps(SignatureOf(later, later_symptom));
-  const Ops blamed = CoreOps(SignatureOf(earlier, earlier_symptom));
-  if (!SuspectOps(blamed).empty()) return Includes(SuspectOps(own), SuspectOps(blamed));
-  // Regions alone are blamed. Under `grad`, their wrong gradient is a wrong value.
-  const bool has_own_suspect = std::any_of(own.begin(), own.end(), [](const std::string& op) {
-    return NamesABug(op) && FindOpSpec(op)->aliasing == Aliasing::kFresh;
-  });
-  return !has_own_suspect && own != blamed && Includes(own, blamed) &&
-         IsWrongNumber(later_symptom) && IsWrongNumber(earlier_symptom);
+
+  const Signature own = SignatureOf(later, later_symptom);
+  const Signature blamed = SignatureOf(earlier, earlier_symptom);
+  const Suspects own_suspects = SuspectsIn(CoreOps(own));
+  const Suspects suspects = SuspectsIn(CoreOps(blamed));
+  if (!suspects.computing.empty()) return Includes(own_suspects.computing, suspects.computing);
+  if (!own_suspects.computing.empty()) return false;
+  if (!suspects.views.empty()) return Overlap(own_suspects.views, suspects.views);
+  // Regions or aliasing alone are blamed. Under `grad`, a wrong gradient is a wrong value.
+  if (!same_stage || !(wrong_numbers || later_symptom == earlier_symptom)) return false;
+  if (!CoreOps(blamed).empty()) return Includes(CoreOps(own), CoreOps(blamed));
+  return CoreOps(own).empty() && Includes(own.features, blamed.features);
 }
 
 bool CoversCore(const Signature& whole, const Signature& part) {
@@ -136,10 +156,7 @@ bool RaisesTheErrorOf(const Signature& hit, const std::string& message, const Fi
   }
   const std::string error = InnermostError(message);
   if (error.size() < kMinErrorLength || error != InnermostError(finding.message)) return false;
-  const Ops core = CoreOps(finding.signature);
-  return hit.symptom.stage == symptom.stage ||
-         std::any_of(core.begin(), core.end(),
-                     [&](const auto& op) { return hit.ops.contains(op); });
+  return hit.symptom.stage == symptom.stage || Overlap(CoreOps(finding.signature), hit.ops);
 }
 
 }  // namespace lockstep

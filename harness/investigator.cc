@@ -96,7 +96,8 @@ absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int
     const bool was_met = std::count(other_symptoms_.begin(), other_symptoms_.end(),
                                     std::pair(finding->id, symptom)) > 0;
     if (was_met || finding->signature.symptom == symptom ||
-        RaisesTheErrorOf(signature, hit.diagnosis.divergence.message, *finding)) {
+        (GroupsByLikeness() &&
+         RaisesTheErrorOf(signature, hit.diagnosis.divergence.message, *finding))) {
       alike.push_back(finding);
     }
   }
@@ -110,10 +111,15 @@ absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int
   return alike.size() < kMaxFindingsOfOneSymptom ? nullptr : alike.front();
 }
 
+// On `cuda` the symptom is enough, and it gives shards the same findings as one run.
+bool Investigator::GroupsByLikeness() const {
+  return !options_.no_grouping && subject_.setup().name != "cuda";
+}
+
 const Finding* Investigator::FindTwin(const Signature& signature) const {
   for (const Finding* finding : recorder_.NewFindings()) {
-    if (options_.no_grouping ? finding->signature == signature
-                             : LikenessOf(finding->signature, signature) != Likeness::kNone) {
+    if (GroupsByLikeness() ? LikenessOf(finding->signature, signature) != Likeness::kNone
+                           : finding->signature == signature) {
       return finding;
     }
   }
@@ -122,9 +128,8 @@ const Finding* Investigator::FindTwin(const Signature& signature) const {
 
 const Finding* Investigator::FindCause(const Program& smallest, const Symptom& symptom) const {
   if (const Finding* twin = FindTwin(SignatureOf(smallest, symptom))) return twin;
-  if (options_.no_grouping) return nullptr;
+  if (!GroupsByLikeness()) return nullptr;
   for (const Finding* finding : recorder_.NewFindings()) {
-    if (finding->signature.symptom.stage != symptom.stage) continue;
     const absl::StatusOr<StoredFinding> stored =
         ReadFindingFolder(recorder_.folder()->FindingFolder(finding->id));
     if (stored.ok() &&

@@ -40,6 +40,7 @@ class Investigator {
   // Counts the hit, and returns true, if it is a bug that needs no more work.
   absl::StatusOr<bool> CountIfFamiliar(const Failing& hit, int job);
   absl::StatusOr<const Finding*> FindEarlier(const Failing& hit, int job);
+  bool GroupsByLikeness() const;
   const Finding* FindTwin(const Signature& signature) const;
   const Finding* FindCause(const Program& smallest, const Symptom& symptom) const;
   // The slow way, for a hit that a warm worker and a fresh one see differently.

@@ -74,8 +74,7 @@ TEST(Likeness, RestsOnTheOpsThatNoPlainOneCouldReplace) {
   EXPECT_EQ(likeness(unfold, {{"torch", "dynamo", kWrongValue.kind}, unfold.ops}), Likeness::kNone);
   EXPECT_EQ(likeness({kWrongValue, {"scan", "add"}}, {kWrongValue, {"scan", "mul"}}),
             Likeness::kLoose);
-  EXPECT_EQ(likeness({kWrongValue, {"scan"}}, {kWrongValue, {"scan"}, {"several_calls"}}),
-            Likeness::kNone);
+  EXPECT_EQ(likeness({kWrongValue, {"scan"}}, {kWrongValue, {"cond"}}), Likeness::kNone);
   EXPECT_EQ(likeness({kWrongValue, {"sin"}}, {kWrongValue, {"exp"}}), Likeness::kNone);
 }
 
@@ -91,6 +90,11 @@ TEST(Likeness, AFailureThatNeedsWhatIsBlamedMayFollowFromIt) {
   EXPECT_FALSE(MayFollowFrom(cause, kWrongValue, cause, shape));
   EXPECT_FALSE(MayFollowFrom(cause, shape, cause, error));
   EXPECT_FALSE(MayFollowFrom(cause, shape, with("y = add(x, x)"), shape));
+
+  const Symptom traced = {"torch", "aot_autograd", DivergenceKind::kMutation};
+  const Program write = with("y = unfold(x, 0, 1, 2)\nadd_(y, 1)");
+  EXPECT_TRUE(MayFollowFrom(with("v = t(x)\ny = unfold(v, 0, 1, 2)"), kWrongValue, write, traced));
+  EXPECT_FALSE(MayFollowFrom(with("y = t(x)\nadd_(y, 1)"), kWrongValue, write, traced));
 
   const Program holes = with("j = nested_tensor_from_jagged(x, o, n)\ny = sum(j)");
   EXPECT_TRUE(MayFollowFrom(with("j = nested_tensor_from_jagged(x, o, n)\ny = amax(j)"), shape,

@@ -24,6 +24,8 @@ PROGRAM = SUITE / "known_bugs/index_select_0d_backward.txtpb"
         (["fuzz", "--shard", "4/4"], "from 0 to N - 1"),
         (["fuzz", "--time", "soon"], "such as 30s"),
         (["fuzz", "--programs", "-1"], "whole number"),
+        (["fuzz", "--programs", "5,"], "whole number"),
+        (["fuzz", "--programs", "5,6"], "2 counts for 1 target"),
         (["fuzz", "--jobs", "0"], "from 1 to"),
         (["fuzz", "--out", PROGRAM], "not a folder"),
         (["generate", "--out", "x"], "--programs"),

@@ -255,6 +255,16 @@ TEST(TorchTargetTest, ForksCrashAloneAndCleanOnesShareNothing) {
   EXPECT_THAT(run("torch.mark", true), HasSubstr("AttributeError"));
   EXPECT_EQ(run("torch.mark"), "ran");
   EXPECT_THAT(run("import os; os.abort()"), HasSubstr("signal 6 (Aborted)\nFatal Python error"));
+  EXPECT_EQ(run("torch.mark = 1"), "ran");
+  // What follows an error is as warm as before, but has nothing of the programs before it.
+  EXPECT_THAT(run("raise KeyError"), HasSubstr("KeyError"));
+  EXPECT_THAT(run("torch.mark"), HasSubstr("AttributeError"));
+  const std::string is_warm =
+      "assert torch.cuda.is_available() or torch._dynamo.utils.compilation_time_metrics";
+  EXPECT_EQ(run(is_warm), "ran");
+  EXPECT_THAT(run("assert torch._dynamo.utils.compilation_time_metrics", true),
+              HasSubstr("AssertionError"));
+  EXPECT_THAT(run("import os; os._exit(3)"), HasSubstr("exited with status 3"));
   EXPECT_EQ(run(""), "ran");
 }
 
