@@ -19,8 +19,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-comp
                     -Wno-deprecated-declarations $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>)
 # Contraction would make the reference's bounds and the generator's choices depend on the CPU.
 add_compile_options(-ffp-contract=off)
-# Unused parts of libstdc++ would otherwise ask for the very newest glibc.
-add_link_options(-static-libstdc++ -static-libgcc -Wl,--gc-sections)
+add_link_options(-static-libstdc++ -static-libgcc)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)

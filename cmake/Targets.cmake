@@ -1,3 +1,6 @@
+# Unused parts of the static libstdc++ would otherwise ask for the very newest glibc.
+add_link_options(-Wl,--gc-sections)
+
 # lockstep_library(NAME [EXCLUDE regex] [DEPS target...]): the library of every .cc under this folder.
 function(lockstep_library name)
   cmake_parse_arguments(ARG "" "EXCLUDE" "DEPS" ${ARGN})

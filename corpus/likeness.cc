@@ -74,10 +74,23 @@ bool Overlap(const Ops& a, const Ops& b) {
   return std::any_of(a.begin(), a.end(), [&](const std::string& op) { return b.contains(op); });
 }
 
+bool IsControlFlow(const std::string& op) {
+  const OpSpec* spec = FindOpSpec(op);
+  return spec != nullptr && spec->category == "control";
+}
+
 // PyTorch's eager mode traces control flow, with the code that its compilers use.
-bool IsTraced(const Program& program, const Symptom& symptom) {
-  return symptom.stage != "eager" ||
-         AnalyseFeatures(program).families.contains(Family::kControlFlow);
+bool IsTraced(const Signature& signature) {
+  return signature.symptom.stage != "eager" ||
+         std::any_of(signature.ops.begin(), signature.ops.end(), IsControlFlow);
+}
+
+// A silent failure is worth more than an error, so it never counts on one.
+bool MayCountOn(const Symptom& later, const Symptom& earlier) {
+  const auto is_silent = [](const Symptom& symptom) {
+    return symptom.kind > DivergenceKind::kError;
+  };
+  return later.compiler == earlier.compiler && (is_silent(earlier) || !is_silent(later));
 }
 
 bool IsWrongNumber(const Symptom& symptom) {
@@ -112,35 +125,45 @@ Likeness LikenessOf(const Signature& a, const Signature& b) {
   if (std::any_of(core.begin(), core.end(), NamesABug)) {
     return same_error ? Likeness::kClose : Likeness::kLoose;
   }
+  // Control flow that goes wrong inside PyTorch trips whichever check its shapes reach first.
+  if (std::any_of(core.begin(), core.end(), IsControlFlow)) return Likeness::kLoose;
   const bool says_the_same = !core.empty() || (!a.features.empty() && a.features == b.features);
   return same_error && says_the_same ? Likeness::kLoose : Likeness::kNone;
 }
 
-bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Program& earlier,
-                   const Symptom& earlier_symptom) {
-  const auto is_silent = [](const Symptom& symptom) {
-    return symptom.kind > DivergenceKind::kError;
-  };
-  if (later_symptom.compiler != earlier_symptom.compiler ||
-      (is_silent(later_symptom) && !is_silent(earlier_symptom))) {
+bool MayFollowFrom(const Signature& later, const Signature& earlier) {
+  const bool same_stage = later.symptom.stage == earlier.symptom.stage;
+  const bool wrong_numbers = IsWrongNumber(later.symptom) && IsWrongNumber(earlier.symptom);
+  if (!MayCountOn(later.symptom, earlier.symptom) ||
+      !(same_stage || (wrong_numbers && IsTraced(earlier)))) {
     return false;
   }
-  const bool same_stage = later_symptom.stage == earlier_symptom.stage;
-  const bool wrong_numbers = IsWrongNumber(later_symptom) && IsWrongNumber(earlier_symptom);
-  if (!same_stage && !(wrong_numbers && IsTraced(earlier, earlier_symptom))) return false;
-  if (HasHoles(earlier)) return HasHoles(later);
-
-  const Signature own = SignatureOf(later, later_symptom);
-  const Signature blamed = SignatureOf(earlier, earlier_symptom);
-  const Suspects own_suspects = SuspectsIn(CoreOps(own));
-  const Suspects suspects = SuspectsIn(CoreOps(blamed));
+  const Ops own = CoreOps(later);
+  const Ops blamed = CoreOps(earlier);
+  const Suspects own_suspects = SuspectsIn(own);
+  const Suspects suspects = SuspectsIn(blamed);
   if (!suspects.computing.empty()) return Includes(own_suspects.computing, suspects.computing);
+  const bool same_symptom = later.symptom == earlier.symptom;
+  // An op's own bug would have shrunk out of a loop. A transform, though, has a rule for each op.
+  if (same_symptom && std::all_of(blamed.begin(), blamed.end(), IsControlFlow) &&
+      Includes(own, blamed)) {
+    return true;
+  }
   if (!own_suspects.computing.empty()) return false;
   if (!suspects.views.empty()) return Overlap(own_suspects.views, suspects.views);
   // Regions or aliasing alone are blamed. Under `grad`, a wrong gradient is a wrong value.
-  if (!same_stage || !(wrong_numbers || later_symptom == earlier_symptom)) return false;
-  if (!CoreOps(blamed).empty()) return Includes(CoreOps(own), CoreOps(blamed));
-  return CoreOps(own).empty() && Includes(own.features, blamed.features);
+  if (!same_stage || !(wrong_numbers || same_symptom)) return false;
+  return blamed.empty() ? own.empty() && Includes(later.features, earlier.features)
+                        : Includes(own, blamed);
+}
+
+bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Program& earlier,
+                   const Symptom& earlier_symptom) {
+  if (HasHoles(earlier)) {
+    return HasHoles(later) && later_symptom.stage == earlier_symptom.stage &&
+           MayCountOn(later_symptom, earlier_symptom);
+  }
+  return MayFollowFrom(SignatureOf(later, later_symptom), SignatureOf(earlier, earlier_symptom));
 }
 
 bool CoversCore(const Signature& whole, const Signature& part) {

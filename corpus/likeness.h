@@ -20,9 +20,10 @@ enum class Likeness : uint8_t {
 // For programs that are shrunk, at least in part.
 Likeness LikenessOf(const Signature& a, const Signature& b);
 
-// For fully shrunk programs: whether `later` cannot do without what `earlier` blames.
-// One wrong op shows in as many ways as there are ops to take its result. A silent
-// failure never follows from an error. As loose as Likeness::kLoose.
+// For fully shrunk programs: whether `later` cannot do without what `earlier` blames. One wrong op
+// shows in as many ways as there are ops to take its result. As loose as Likeness::kLoose.
+bool MayFollowFrom(const Signature& later, const Signature& earlier);
+// The same, but jagged holes can take the blame too, which signatures do not record.
 bool MayFollowFrom(const Program& later, const Symptom& later_symptom, const Program& earlier,
                    const Symptom& earlier_symptom);
 

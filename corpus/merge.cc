@@ -1,11 +1,25 @@
 #include "corpus/merge.h"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
+#include "corpus/likeness.h"
+#include "corpus/signature.h"
 #include "program/status.h"
 
 namespace lockstep {
+namespace {
+
+bool IsVariantOf(const Finding& later, const Finding& earlier) {
+  const Signature& signature = later.signature;
+  return (IsSpecific(signature.symptom) && signature.symptom == earlier.signature.symptom) ||
+         LikenessOf(signature, earlier.signature) != Likeness::kNone ||
+         RaisesTheErrorOf(signature, later.message, earlier) ||
+         MayFollowFrom(signature, earlier.signature);
+}
+
+}  // namespace
 
 absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs) {
   // The times only break ties, so that the order of the arguments cannot.
@@ -27,6 +41,27 @@ absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs) {
   std::vector<Run> merged;
   for (auto& [key, run] : furthest) merged.push_back(std::move(*run));
   return merged;
+}
+
+void GroupVariants(std::vector<Run>& runs) {
+  std::vector<Finding*> findings;
+  for (Run& run : runs) {
+    if (run.command != "fuzz" || run.target.name == "cuda") continue;
+    for (Finding& finding : run.findings) {
+      if (finding.status == FindingStatus::kNew) findings.push_back(&finding);
+    }
+  }
+  std::stable_sort(findings.begin(), findings.end(), [](const Finding* a, const Finding* b) {
+    return std::tie(a->first_index, a->id, a->origin) < std::tie(b->first_index, b->id, b->origin);
+  });
+  std::vector<const Finding*> firsts;
+  for (Finding* finding : findings) {
+    const auto first = std::find_if(firsts.begin(), firsts.end(), [&](const Finding* earlier) {
+      return IsVariantOf(*finding, *earlier);
+    });
+    finding->group = first == firsts.end() ? finding->id : (*first)->id;
+    if (first == firsts.end()) firsts.push_back(finding);
+  }
 }
 
 }  // namespace lockstep

@@ -276,6 +276,8 @@ class CommandLine {
         Add("merge", commands::Merge, "Combine output folders, such as those of shards");
     AddPaths(merge, "DIR", "Output folders", true);
     AddText(merge, "--out", "DIR", options_.out, "For the combined results")->required();
+    merge.add_flag("--no-grouping", options_.no_grouping,
+                   "Keep apart findings that look like one bug");
 
     AddPaths(Add("report", commands::Report,
                  "Print an output folder's summary, and write its reports again"),

@@ -52,6 +52,12 @@ std::vector<Op> StandIns(const OpSpec& plain, const Op& op,
   for (size_t i = 1; i < std::min(operands.size(), kMaxOperands); ++i) {
     stand_ins.push_back(MakeOp(plain.name, op.results, {first, Arg::Ref(operands[i])}));
   }
+  // The op's own number may be what matters, as 1 does in a division that changes nothing.
+  const bool has_number = op.args.size() > 1 && (op.args[1].kind == Arg::Kind::kInt ||
+                                                 op.args[1].kind == Arg::Kind::kFloat);
+  if (has_number && SpecOf(op).category == "binary") {
+    stand_ins.push_back(MakeOp(plain.name, op.results, {first, op.args[1]}));
+  }
   stand_ins.push_back(MakeOp(plain.name, op.results, {first, Arg::Int(2)}));
   return stand_ins;
 }

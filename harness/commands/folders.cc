@@ -54,7 +54,8 @@ Result Merge(const Options& options) {
     ASSIGN_OR_RETURN(const std::vector<Run> runs, ReadRuns(folder));
     all.insert(all.end(), runs.begin(), runs.end());
   }
-  ASSIGN_OR_RETURN(const std::vector<Run> merged, MergeRuns(std::move(all)));
+  ASSIGN_OR_RETURN(std::vector<Run> merged, MergeRuns(std::move(all)));
+  if (!options.no_grouping) GroupVariants(merged);
   const Summary summary = Summarise(merged);
   // All is read before anything is written, since --out may be one of the folders.
   std::vector<StoredFinding> findings;

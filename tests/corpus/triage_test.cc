@@ -74,6 +74,12 @@ TEST(Likeness, RestsOnTheOpsThatNoPlainOneCouldReplace) {
   EXPECT_EQ(likeness(unfold, {{"torch", "dynamo", kWrongValue.kind}, unfold.ops}), Likeness::kNone);
   EXPECT_EQ(likeness({kWrongValue, {"scan", "add"}}, {kWrongValue, {"scan", "mul"}}),
             Likeness::kLoose);
+  const auto raising = [](const char* error) {
+    return Symptom{"torch", "eager", DivergenceKind::kError, false, error};
+  };
+  EXPECT_EQ(likeness({raising("a"), {"scan", "vmap"}}, {raising("b"), {"scan", "vmap", "mul"}}),
+            Likeness::kLoose);
+  EXPECT_EQ(likeness({raising("a"), {"vmap"}}, {raising("b"), {"vmap"}}), Likeness::kNone);
   EXPECT_EQ(likeness({kWrongValue, {"scan"}}, {kWrongValue, {"cond"}}), Likeness::kNone);
   EXPECT_EQ(likeness({kWrongValue, {"sin"}}, {kWrongValue, {"exp"}}), Likeness::kNone);
 }
@@ -190,6 +196,27 @@ TEST(MergeRuns, KeepsTheCopyThatGotFurthest) {
     EXPECT_EQ(merged[1].programs, 7);
   }
   EXPECT_THAT(MergeRuns({early, {.shard_count = 3}}), FailsWith("both in 2 and in 3 shards"));
+}
+
+TEST(GroupVariants, JoinsWhatShardsFoundApartInAnyOrder) {
+  const Symptom gradient = {"torch", "eager", DivergenceKind::kGradient, true};
+  const auto shard = [&](const char* id, int index, std::set<std::string> ops) {
+    return lockstep::Run{
+        .command = "fuzz",
+        .target = {"torch:eager"},
+        .findings = {{.id = id, .signature = {gradient, std::move(ops)}, .first_index = index}}};
+  };
+  std::vector<lockstep::Run> runs = {
+      shard("a", 1, {"while_loop", "lt", "mul"}), shard("b", 2, {"while_loop", "lt", "lerp_"}),
+      shard("c", 3, {"vmap", "add"}), shard("d", 4, {"vmap", "select_scatter"})};
+  for (int turn = 0; turn < 2; ++turn) {
+    GroupVariants(runs);
+    for (const lockstep::Run& run : runs) {
+      const Finding& finding = run.findings[0];
+      EXPECT_EQ(finding.group, finding.id == "b" ? "a" : finding.id);
+    }
+    std::reverse(runs.begin(), runs.end());
+  }
 }
 
 TEST(ExpectedFailures, FollowARunOnlyForItsOwnTargetAndVersion) {

@@ -104,6 +104,16 @@ TEST(Shrinker, SwapsOpsThatOnlyTakePartForPlainOnes) {
               ::testing::ElementsAre("add_", "alias", "clone", "diagonal"));
 }
 
+TEST(Shrinker, GivesAPlainOpTheNumberOfTheOneItReplaces) {
+  const Program shrunk = Shrunk(Sketch("x: float32[2]\ny = div(x, 1)\nreturn y"),
+                                [](const Program& candidate, const Observation&) {
+                                  const std::vector<Op>& ops = candidate.body.ops;
+                                  return (Has(candidate, "div") || Has(candidate, "mul")) &&
+                                         ops[0].args[1].integer == 1;
+                                });
+  EXPECT_EQ(shrunk.body.ops[0].name, "mul");
+}
+
 TEST(Shrinker, InlinesEveryKindOfRegion) {
   for (const char* statement : {
            "y = cond(p, [x]) (a) { b = cos(a); return b } (c) { d = erf(c); e = neg(d); return e }",
