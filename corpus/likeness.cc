@@ -182,4 +182,12 @@ bool RaisesTheErrorOf(const Signature& hit, const std::string& message, const Fi
   return hit.symptom.stage == symptom.stage || Overlap(CoreOps(finding.signature), hit.ops);
 }
 
+bool AliasesLike(const Symptom& symptom, const std::string& message, const Finding& finding) {
+  const auto without_call = [](absl::string_view text) {
+    return NormaliseError(text.substr(std::min(text.find("output"), text.size())));
+  };
+  return symptom.kind == DivergenceKind::kAlias && symptom == finding.signature.symptom &&
+         without_call(message) == without_call(finding.message);
+}
+
 }  // namespace lockstep

@@ -34,4 +34,8 @@ bool CoversCore(const Signature& whole, const Signature& part);
 // several stages share raises in whichever reaches it first.
 bool RaisesTheErrorOf(const Signature& hit, const std::string& message, const Finding& finding);
 
+// Whether a hit with this message has the finding's wrong aliasing, such as an output that is an
+// input. What the ops compute plays no part in that. As loose as Likeness::kLoose.
+bool AliasesLike(const Symptom& symptom, const std::string& message, const Finding& finding);
+
 }  // namespace lockstep

@@ -16,6 +16,7 @@ bool IsVariantOf(const Finding& later, const Finding& earlier) {
   return (IsSpecific(signature.symptom) && signature.symptom == earlier.signature.symptom) ||
          LikenessOf(signature, earlier.signature) != Likeness::kNone ||
          RaisesTheErrorOf(signature, later.message, earlier) ||
+         AliasesLike(signature.symptom, later.message, earlier) ||
          MayFollowFrom(signature, earlier.signature);
 }
 

@@ -93,6 +93,8 @@ absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int
   if (const Finding* twin = FindTwin(signature)) return twin;
   std::vector<const Finding*> alike;
   for (const Finding* finding : recorder_.NewFindings()) {
+    if (GroupsByLikeness() && AliasesLike(symptom, hit.diagnosis.divergence.message, *finding))
+      return finding;
     const bool was_met = std::count(other_symptoms_.begin(), other_symptoms_.end(),
                                     std::pair(finding->id, symptom)) > 0;
     if (was_met || finding->signature.symptom == symptom ||

@@ -109,6 +109,14 @@ TEST(Likeness, AFailureThatNeedsWhatIsBlamedMayFollowFromIt) {
       MayFollowFrom(with("j = nested_tensor_from_jagged(x, o)\ny = amax(j)"), shape, holes, shape));
 }
 
+TEST(Likeness, TellsWrongAliasingApartByWhatSharesTheMemory) {
+  const Symptom alias = {"torch", "inductor", DivergenceKind::kAlias};
+  const Finding finding{.signature = {alias}, .message = "output v0 has the memory of input x0"};
+  EXPECT_TRUE(AliasesLike(alias, "call 2: output v7 has the memory of input x1", finding));
+  EXPECT_FALSE(AliasesLike(alias, "output v7 has the memory of output v1", finding));
+  EXPECT_FALSE(AliasesLike({"torch", "dynamo", alias.kind}, finding.message, finding));
+}
+
 TEST(Likeness, SeesOneErrorThroughTheWrappingOfEachStage) {
   const auto raised_at = [](const char* stage) {
     return Symptom{"torch", stage, DivergenceKind::kError};
