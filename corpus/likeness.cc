@@ -74,10 +74,12 @@ bool Overlap(const Ops& a, const Ops& b) {
   return std::any_of(a.begin(), a.end(), [&](const std::string& op) { return b.contains(op); });
 }
 
-bool IsControlFlow(const std::string& op) {
+bool IsOfCategory(const std::string& op, absl::string_view category) {
   const OpSpec* spec = FindOpSpec(op);
-  return spec != nullptr && spec->category == "control";
+  return spec != nullptr && spec->category == category;
 }
+
+bool IsControlFlow(const std::string& op) { return IsOfCategory(op, "control"); }
 
 // PyTorch's eager mode traces control flow, with the code that its compilers use.
 bool IsTraced(const Signature& signature) {
@@ -147,6 +149,11 @@ bool MayFollowFrom(const Signature& later, const Signature& earlier) {
   // An op's own bug would have shrunk out of a loop. A transform, though, has a rule for each op.
   if (same_symptom && std::all_of(blamed.begin(), blamed.end(), IsControlFlow) &&
       Includes(own, blamed)) {
+    return true;
+  }
+  // A transform that gives wrong values on plain ops does not work in that stage at all.
+  if (same_stage && earlier.symptom.kind == DivergenceKind::kValue && blamed.size() == 1 &&
+      IsOfCategory(*blamed.begin(), "transform") && Includes(own, blamed)) {
     return true;
   }
   if (!own_suspects.computing.empty()) return false;

@@ -102,6 +102,10 @@ TEST(Likeness, AFailureThatNeedsWhatIsBlamedMayFollowFromIt) {
   EXPECT_TRUE(MayFollowFrom(with("v = t(x)\ny = unfold(v, 0, 1, 2)"), kWrongValue, write, traced));
   EXPECT_FALSE(MayFollowFrom(with("y = t(x)\nadd_(y, 1)"), kWrongValue, write, traced));
 
+  const Symptom raises = {"torch", "inductor", DivergenceKind::kError};
+  EXPECT_TRUE(MayFollowFrom({raises, {"grad", "vmap", "mm"}}, {kWrongValue, {"grad", "sum"}}));
+  EXPECT_FALSE(MayFollowFrom({raises, {"grad", "mm"}}, {kWrongValue, {"grad", "call"}}));
+
   const Program holes = with("j = nested_tensor_from_jagged(x, o, n)\ny = sum(j)");
   EXPECT_TRUE(MayFollowFrom(with("j = nested_tensor_from_jagged(x, o, n)\ny = amax(j)"), shape,
                             holes, shape));
