@@ -260,9 +260,9 @@ TEST(TorchTargetTest, ForksCrashAloneAndCleanOnesShareNothing) {
   EXPECT_THAT(run("raise KeyError"), HasSubstr("KeyError"));
   EXPECT_THAT(run("torch.mark"), HasSubstr("AttributeError"));
   const std::string is_warm =
-      "assert torch.cuda.is_available() or torch._dynamo.utils.compilation_time_metrics";
+      "assert torch.cuda.is_available() or torch._subclasses.FakeTensorMode.cache";
   EXPECT_EQ(run(is_warm), "ran");
-  EXPECT_THAT(run("assert torch._dynamo.utils.compilation_time_metrics", true),
+  EXPECT_THAT(run("assert torch._subclasses.FakeTensorMode.cache", true),
               HasSubstr("AssertionError"));
   EXPECT_THAT(run("import os; os._exit(3)"), HasSubstr("exited with status 3"));
   EXPECT_EQ(run(""), "ran");
