@@ -260,9 +260,9 @@ TEST(TorchTargetTest, ForksCrashAloneAndCleanOnesShareNothing) {
   EXPECT_THAT(run("raise KeyError"), HasSubstr("KeyError"));
   EXPECT_THAT(run("torch.mark"), HasSubstr("AttributeError"));
   const std::string is_warm =
-      "assert torch.cuda.is_available() or torch._subclasses.FakeTensorMode.cache";
+      "assert torch.cuda.is_available() or next(torch._functorch.aot_autograd.AOT_COUNTER)";
   EXPECT_EQ(run(is_warm), "ran");
-  EXPECT_THAT(run("assert torch._subclasses.FakeTensorMode.cache", true),
+  EXPECT_THAT(run("assert next(torch._functorch.aot_autograd.AOT_COUNTER)", true),
               HasSubstr("AssertionError"));
   EXPECT_THAT(run("import os; os._exit(3)"), HasSubstr("exited with status 3"));
   EXPECT_EQ(run(""), "ran");
