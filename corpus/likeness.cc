@@ -19,11 +19,15 @@ constexpr size_t kMinErrorLength = 24;
 // What follows tends to be detail and advice.
 constexpr size_t kErrorLengthCompared = 60;
 
+bool IsOfCategory(const std::string& op, absl::string_view category) {
+  const OpSpec* spec = FindOpSpec(op);
+  return spec != nullptr && spec->category == category;
+}
+
 // A factory, a size or a jagged constructor makes what an input could have been.
 bool IsIncidental(const std::string& op) {
-  const OpSpec* spec = FindOpSpec(op);
-  return shrink::IsPlainOp(op) || op == "nested_tensor_from_jagged" ||
-         (spec != nullptr && (spec->category == "factory" || op == "size" || op == "numel"));
+  return shrink::IsPlainOp(op) || IsOfCategory(op, "factory") || op == "size" || op == "numel" ||
+         op == "nested_tensor_from_jagged";
 }
 
 Ops CoreOps(const Signature& signature) {
@@ -72,11 +76,6 @@ bool Includes(const Ops& whole, const Ops& part) {
 
 bool Overlap(const Ops& a, const Ops& b) {
   return std::any_of(a.begin(), a.end(), [&](const std::string& op) { return b.contains(op); });
-}
-
-bool IsOfCategory(const std::string& op, absl::string_view category) {
-  const OpSpec* spec = FindOpSpec(op);
-  return spec != nullptr && spec->category == category;
 }
 
 bool IsControlFlow(const std::string& op) { return IsOfCategory(op, "control"); }

@@ -91,20 +91,19 @@ absl::StatusOr<const Finding*> Investigator::FindEarlier(const Failing& hit, int
   const Symptom& symptom = hit.diagnosis.symptom;
   const Signature signature = SignatureOf(hit.trial.program, symptom);
   if (const Finding* twin = FindTwin(signature)) return twin;
+  const std::string& message = hit.diagnosis.divergence.message;
   std::vector<const Finding*> alike;
   for (const Finding* finding : recorder_.NewFindings()) {
-    if (GroupsByLikeness() && AliasesLike(symptom, hit.diagnosis.divergence.message, *finding))
+    if (GroupsByLikeness() && (RaisesTheErrorOf(signature, message, *finding) ||
+                               AliasesLike(symptom, message, *finding))) {
       return finding;
+    }
     const bool was_met = std::count(other_symptoms_.begin(), other_symptoms_.end(),
                                     std::pair(finding->id, symptom)) > 0;
-    if (was_met || finding->signature.symptom == symptom ||
-        (GroupsByLikeness() &&
-         RaisesTheErrorOf(signature, hit.diagnosis.divergence.message, *finding))) {
-      alike.push_back(finding);
-    }
+    if (!was_met && finding->signature.symptom != symptom) continue;
+    if (IsSpecific(symptom)) return finding;
+    alike.push_back(finding);
   }
-  if (alike.empty()) return nullptr;
-  if (IsSpecific(symptom)) return alike.front();
   for (const Finding* finding : alike) {
     ASSIGN_OR_RETURN(const bool explains, ReducesTo(subject_, baseline_, hit, finding->signature,
                                                     {job}, Likeness::kLoose));
@@ -165,19 +164,19 @@ ReduceOptions Investigator::Shrinking(const Symptom& symptom, int job, absl::Sta
 absl::Status Investigator::Record(const Reduced& reduced, const Original& original) {
   const auto& [index, ops, job] = original;
   const Failing& shrunk = reduced.failing;
-  StoredFinding stored =
-      ForStoring(Describe(subject_, shrunk, Origin(index), index), subject_, shrunk);
-  Finding& finding = stored.finding;
+  const Program& program = shrunk.trial.program;
+  const Symptom& symptom = shrunk.diagnosis.symptom;
   const bool is_smallest = !options_.no_shrink && !reduced.stopped_early;
-  const Finding* twin = is_smallest ? FindCause(stored.program, finding.signature.symptom)
-                                    : FindTwin(finding.signature);
+  const Finding* twin =
+      is_smallest ? FindCause(program, symptom) : FindTwin(SignatureOf(program, symptom));
   if (twin != nullptr) {
-    if (IsSpecific(finding.signature.symptom)) {
-      other_symptoms_.emplace_back(twin->id, finding.signature.symptom);
-    }
+    if (IsSpecific(symptom)) other_symptoms_.emplace_back(twin->id, symptom);
     recorder_.AddHitOf(*twin, ops);
     return absl::OkStatus();
   }
+  StoredFinding stored =
+      ForStoring(Describe(subject_, shrunk, Origin(index), index), subject_, shrunk);
+  Finding& finding = stored.finding;
   if (recorder_.Find(finding.id) != nullptr) return recorder_.AddHit(stored, ops);
   const absl::StatusOr<const StoredFinding*> entry = known_.Match(finding.signature, job);
   if (entry.value_or(nullptr) != nullptr) {
@@ -188,8 +187,8 @@ absl::Status Investigator::Record(const Reduced& reduced, const Original& origin
     finding.note = absl::StrCat("Known on ", absl::StrJoin(elsewhere->finding.versions, ", "),
                                 ", but not yet on this version.");
   }
-  if (IsSpecific(finding.signature.symptom) && !options_.no_grouping) {
-    finding.group = "symptom-" + FindingId({finding.signature.symptom});
+  if (IsSpecific(symptom) && !options_.no_grouping) {
+    finding.group = "symptom-" + FindingId({symptom});
   }
   if (reduced.stopped_early && !Interrupted()) {
     Remark("Shrinking ended early; `lockstep shrink` can go on with the next finding.");

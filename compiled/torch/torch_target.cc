@@ -91,10 +91,10 @@ class TorchTarget : public Target {
  private:
   absl::StatusOr<Observation> RunPipeline(const Program& program, const Pipeline& pipeline,
                                           bool clean_state) {
-    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, pipeline, on_gpu_));
     const bool is_repeatable =
         pipeline.name == stages_.front().pipeline->name && stages_.size() > 1 && !clean_state;
     if (is_repeatable && last_eager_ && last_eager_->first == program) return last_eager_->second;
+    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, pipeline, on_gpu_));
     ASSIGN_OR_RETURN(const TargetInfo info, worker_.Describe());
     TorchRun run{pipeline.name, info.version, TorchFeatures(program)};
     if (TracesThroughData(program, pipeline, run.features))
