@@ -63,9 +63,11 @@ Suspects SuspectsIn(const Ops& core) {
   Suspects suspects;
   for (const std::string& op : core) {
     if (!NamesABug(op)) continue;
-    const OpSpec& spec = *FindOpSpec(op);
-    (spec.aliasing == Aliasing::kFresh ? suspects.computing : suspects.views)
-        .insert(spec.functional_twin.empty() ? op : spec.functional_twin);
+    // Stored results may name an op that this catalogue lacks.
+    const OpSpec* spec = FindOpSpec(op);
+    const bool is_view = spec != nullptr && spec->aliasing != Aliasing::kFresh;
+    const bool has_twin = spec != nullptr && !spec->functional_twin.empty();
+    (is_view ? suspects.views : suspects.computing).insert(has_twin ? spec->functional_twin : op);
   }
   return suspects;
 }

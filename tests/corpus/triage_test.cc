@@ -106,6 +106,8 @@ TEST(Likeness, AFailureThatNeedsWhatIsBlamedMayFollowFromIt) {
   EXPECT_TRUE(MayFollowFrom({raises, {"grad", "vmap", "mm"}}, {kWrongValue, {"grad", "sum"}}));
   EXPECT_FALSE(MayFollowFrom({raises, {"grad", "mm"}}, {kWrongValue, {"grad", "call"}}));
 
+  EXPECT_TRUE(MayFollowFrom({raises, {"no_such_op", "mm"}}, {kWrongValue, {"no_such_op"}}));
+
   const Program holes = with("j = nested_tensor_from_jagged(x, o, n)\ny = sum(j)");
   EXPECT_TRUE(MayFollowFrom(with("j = nested_tensor_from_jagged(x, o, n)\ny = amax(j)"), shape,
                             holes, shape));
