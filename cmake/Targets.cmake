@@ -1,6 +1,29 @@
 # Unused parts of the static libstdc++ would otherwise ask for the very newest glibc.
 add_link_options(-Wl,--gc-sections)
 
+# CMake's own flags also name the header, by a full path that ccache cannot make relative.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -include-pch <PCH_FILE>)
+endif()
+
+# lockstep_precompiled(NAME HEADER...): a target that parses library headers once, for REUSE_FROM.
+function(lockstep_precompiled name)
+  file(CONFIGURE OUTPUT ${name}.cc CONTENT "")
+  add_library(${name} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${name}.cc)
+  target_precompile_headers(${name} PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE lockstep_abseil)
+  # The result names this build folder. So ccache must not keep it, and must know it by the .sum
+  # file, or checkouts in different places could share nothing.
+  set_target_properties(${name} PROPERTIES CXX_COMPILER_LAUNCHER "")
+  file(CONFIGURE OUTPUT CMakeFiles/${name}.dir/cmake_pch.hxx.pch.sum CONTENT "${ARGN}")
+endfunction()
+
+set(COMMON_HEADERS <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <mutex>
+                   <numeric> <optional> <set> <span> <string> <unordered_map> <vector>
+                   <absl/status/statusor.h> <absl/strings/match.h> <absl/strings/str_cat.h>
+                   <absl/strings/str_format.h> <absl/strings/str_join.h> <absl/strings/str_split.h>)
+lockstep_precompiled(library_headers ${COMMON_HEADERS})
+
 # lockstep_library(NAME [EXCLUDE regex] [DEPS target...]): the library of every .cc under this folder.
 function(lockstep_library name)
   cmake_parse_arguments(ARG "" "EXCLUDE" "DEPS" ${ARGN})
@@ -14,6 +37,7 @@ function(lockstep_library name)
     return()
   endif()
   add_library(${name} STATIC ${sources})
+  target_precompile_headers(${name} REUSE_FROM library_headers)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARG_DEPS})
 endfunction()
@@ -60,6 +84,7 @@ function(lockstep_test name)
   add_executable(${name} ${sources})
   # Test bodies are slow to optimise and spend their time in the libraries.
   target_compile_options(${name} PRIVATE -O0)
+  target_precompile_headers(${name} REUSE_FROM test_headers)
   target_link_libraries(${name} PRIVATE ${ARG_DEPS} lockstep_test_support GTest::gmock
                                         GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

@@ -1,4 +1,7 @@
 find_package(GTest REQUIRED)
+lockstep_precompiled(test_headers ${COMMON_HEADERS} <gmock/gmock.h> <gtest/gtest.h>)
+target_compile_options(test_headers PRIVATE -O0)
+target_link_libraries(test_headers PRIVATE GTest::gmock)
 
 file(GLOB_RECURSE lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
 foreach(list ${lists})

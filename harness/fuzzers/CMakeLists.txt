@@ -25,6 +25,7 @@ foreach(library lockstep_cuda_frontend lockstep_cuda_backend)
   set_property(SOURCE ${passes} TARGET_DIRECTORY ${library} APPEND PROPERTY COMPILE_OPTIONS
                ${instrumented} ${line_counts} -fcoverage-mapping
                -fsanitize-coverage=inline-8bit-counters,pc-table)
+  set_property(SOURCE ${passes} TARGET_DIRECTORY ${library} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
 endforeach()
 
 add_executable(compiler_fuzzer compiler_fuzzer.cc)
