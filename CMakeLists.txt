@@ -24,7 +24,7 @@ add_link_options(-static-libstdc++ -static-libgcc)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-foreach(folder program reference compiled generators oracles corpus reports harness)
+foreach(folder program reference python compiled generators oracles reports corpus harness)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "program/comparison.h"
 #include "program/observation.h"
 #include "program/program.h"
 
@@ -18,6 +20,27 @@ struct TargetInfo {
   std::vector<std::string> stages;
   // How many programs Target::Anticipate would like at a time. At 1, it is of no use.
   int batch_size = 1;
+
+  // Whose bugs its findings are, such as "torch" for every mode of PyTorch. Empty: its name.
+  std::string family;
+  // So many of the first stages are PyTorch's, and only lead up to the compiler under test.
+  int upstream_stages = 0;
+  bool has_eager_stage = false;  // The first stage is PyTorch with no compiler.
+  bool is_frozen = false;        // Its version names one compiler for good, as a release's does.
+  // Tells apart compilers of one version: a commit, or a hash of the user's files.
+  std::string build;
+  // What it never takes, or never reports: "gradients", and names of ops, dtypes and families.
+  std::set<std::string> unsupported;
+  std::vector<std::string> caveats;  // What a reader of its results must know.
+};
+
+// A program that goes wrong, first at `stage`.
+struct Reproduction {
+  const Program& program;
+  const Observation& expected;
+  std::string stage;
+  Divergence at_stage;
+  Divergence at_end;  // On the whole target.
 };
 
 struct RunOptions {
@@ -42,6 +65,11 @@ class Target {
   // A hint that these programs will go through the whole target next, for a compiler that is
   // cheaper on several at once. It changes no result: what goes wrong here is left for Run to meet.
   virtual void Anticipate(const std::vector<Program>& /*programs*/) {}
+
+  // The text of a repro.py that shows the bug without Lockstep, if the target can write one.
+  virtual absl::StatusOr<std::string> Reproducer(const Reproduction& /*bug*/) {
+    return absl::UnimplementedError("this target writes no reproducer");
+  }
 };
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "compiled/traits.h"
 #include "corpus/likeness.h"
 #include "corpus/signature.h"
 #include "program/status.h"
@@ -47,7 +48,7 @@ absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs) {
 void GroupVariants(std::vector<Run>& runs) {
   std::vector<Finding*> findings;
   for (Run& run : runs) {
-    if (run.command != "fuzz" || run.target.name == "cuda") continue;
+    if (run.command != "fuzz" || TraitsOf(run.target.name).has_narrow_stages) continue;
     for (Finding& finding : run.findings) {
       if (finding.status == FindingStatus::kNew) findings.push_back(&finding);
     }

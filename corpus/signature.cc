@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "compiled/traits.h"
 #include "program/features.h"
 #include "program/finding_io.h"
 
@@ -97,10 +98,6 @@ std::string NormaliseError(absl::string_view error, absl::string_view trace) {
                       Printable(function, kMaxErrorLength));
 }
 
-std::string CompilerOf(const std::string& target_name) {
-  return absl::StartsWith(target_name, "torch:") ? "torch" : target_name;
-}
-
 Signature SignatureOf(const Program& program, Symptom symptom) {
   Features features = AnalyseFeatures(program);
   features.aliasing.merge(features.calls);
@@ -119,7 +116,7 @@ std::string FindingId(const Signature& signature) {
 }
 
 bool IsSpecific(const Symptom& symptom) {
-  return symptom.compiler == "cuda" || symptom.kind == DivergenceKind::kError;
+  return TraitsOf(symptom.compiler).has_narrow_stages || symptom.kind == DivergenceKind::kError;
 }
 
 bool Covers(const Signature& whole, const Signature& part) {

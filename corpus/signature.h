@@ -12,9 +12,6 @@ namespace lockstep {
 // generated names and paths. It ends with the PyTorch function that raised, if `trace` shows one.
 std::string NormaliseError(absl::string_view error, absl::string_view trace = "");
 
-// "torch" for every mode of PyTorch; else the target's name.
-std::string CompilerOf(const std::string& target_name);
-
 Signature SignatureOf(const Program& program, Symptom symptom);
 
 // Such as "gradient-inductor-5f3a09c2".

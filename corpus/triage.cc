@@ -44,10 +44,10 @@ std::optional<Distance> DistanceTo(const Program& program, const Signature& sign
 
 std::string ReleaseOf(const std::string& version) { return version.substr(0, version.find('+')); }
 
-bool IsInPipeline(const Finding& entry, const Setup& target,
+bool IsInPipeline(const Finding& entry, const std::string& family,
                   const std::vector<std::string>& stages) {
   const Symptom& symptom = entry.signature.symptom;
-  return symptom.compiler == CompilerOf(target.name) &&
+  return symptom.compiler == family &&
          std::find(stages.begin(), stages.end(), symptom.stage) != stages.end();
 }
 

@@ -17,7 +17,7 @@ namespace lockstep {
 std::string ReleaseOf(const std::string& version);
 
 // Whether the entry's bug is in one of the stages that this target runs.
-bool IsInPipeline(const Finding& entry, const Setup& target,
+bool IsInPipeline(const Finding& entry, const std::string& family,
                   const std::vector<std::string>& stages);
 
 // Whether the entry is known on the target's version.

@@ -1,15 +1,16 @@
 find_package(CLI11 REQUIRED)
 
-lockstep_library(lockstep_harness EXCLUDE "^(fuzzers/|main\\.cc)"
-                 DEPS lockstep_compiled lockstep_corpus lockstep_generators lockstep_oracles
-                      lockstep_reference lockstep_reports)
+# Each room links only those before it, so a hit flows one way.
+foreach(room judge triage campaign commands)
+  add_subdirectory(${room})
+endforeach()
 
 add_executable(lockstep main.cc)
 target_compile_definitions(lockstep PRIVATE LOCKSTEP_VERSION="${PROJECT_VERSION}")
 # The option parser is slow to optimise. But the linker keeps this file's copies of the standard
 # library's templates for the whole program, so they must not be unoptimised.
 target_compile_options(lockstep PRIVATE -O1)
-target_link_libraries(lockstep PRIVATE lockstep_harness CLI11::CLI11)
+target_link_libraries(lockstep PRIVATE lockstep_commands CLI11::CLI11)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # In a wheel the binary is a script, so that pip puts it on the PATH.

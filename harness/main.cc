@@ -9,10 +9,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/process.h"
+#include "program/process.h"
 #include "program/status.h"
 #include "program/suggest.h"
+#include "reports/console.h"
 
 namespace lockstep {
 namespace {

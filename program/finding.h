@@ -18,9 +18,12 @@ struct Setup {
   std::string version;
   std::string device;
   std::string details;
-  std::string fault;       // From --inject.
-  std::string last_stage;  // From --stage.
-  std::string python;      // From --python.
+  std::string fault;                  // From --inject.
+  std::string last_stage;             // From --stage.
+  std::string python;                 // From --python.
+  std::vector<std::string> preloads;  // From --preload.
+  std::string build;                  // See TargetInfo.
+  std::vector<std::string> caveats;
 
   // Such as "torch:inductor 2.14.1 (cpu)".
   std::string Label() const;
@@ -28,7 +31,7 @@ struct Setup {
 
 // How a program fails. Shrinking keeps this.
 struct Symptom {
-  std::string compiler;  // "cuda", "torch" or "exec:COMMAND": the modes of one compiler share bugs.
+  std::string compiler;  // The target's family: the modes of one compiler share bugs.
   std::string stage;
   DivergenceKind kind = DivergenceKind::kValue;
   bool in_backward = false;

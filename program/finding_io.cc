@@ -38,11 +38,17 @@ void Write(const Setup& setup, proto::Setup& message) {
   message.set_fault(setup.fault);
   message.set_last_stage(setup.last_stage);
   message.set_python(Printable(setup.python));
+  for (const std::string& preload : setup.preloads) message.add_preloads(Printable(preload));
+  message.set_build(Printable(setup.build));
+  for (const std::string& caveat : setup.caveats) message.add_caveats(Printable(caveat));
 }
 
 Setup Read(const proto::Setup& message) {
-  return {message.name(),  message.version(),    message.device(), message.details(),
-          message.fault(), message.last_stage(), message.python()};
+  return {message.name(),   message.version(),
+          message.device(), message.details(),
+          message.fault(),  message.last_stage(),
+          message.python(), {message.preloads().begin(), message.preloads().end()},
+          message.build(),  {message.caveats().begin(), message.caveats().end()}};
 }
 
 void Write(const ElementDifference& elements, proto::Finding::Elements& message) {

@@ -122,12 +122,10 @@ std::string IssueDraft(const Finding& finding, const std::string& reproducer) {
   if (!finding.trace.empty()) absl::StrAppend(&page, "## Trace\n\n", Block(finding.trace));
   absl::StrAppend(&page, "## Versions\n\n- ", Text(target.Label()), "\n");
   if (!target.details.empty()) absl::StrAppend(&page, "- ", Text(target.details), "\n");
-  absl::StrAppend(&page, "- Found by Lockstep: ", Text(finding.origin), "\n\n## Reproducer\n\n",
-                  Block(ReplayCommand(finding, "program.txtpb"), "sh"),
-                  finding.signature.symptom.compiler == "torch"
-                      ? "`repro.py` needs only PyTorch, and exits 1 while the bug shows.\n\n"
-                      : "`repro.py` runs the program on PyTorch eager, and exits 0 if that gives "
-                        "what the reference expects.\n\n");
+  absl::StrAppend(
+      &page, "- Found by Lockstep: ", Text(finding.origin), "\n\n## Reproducer\n\n",
+      Block(ReplayCommand(finding, "program.txtpb"), "sh"),
+      "`repro.py` needs no Lockstep. Its first line says what its exit status means.\n\n");
   if (reproducer.size() <= kMaxInlineReproducer) page += Block(reproducer, "python");
   return page;
 }

@@ -1,6 +1,3 @@
-lockstep_library(lockstep_torch DEPS lockstep_external)
+lockstep_library(lockstep_torch DEPS lockstep_external lockstep_python)
 lockstep_protos(lockstep_torch limits.proto)
 lockstep_embed(lockstep_torch TorchLimitFiles limits.txtpb)
-lockstep_embed(lockstep_torch TorchWorkerFiles worker/*.py)
-lockstep_embed(lockstep_torch ScriptHelperFiles script_helpers.py)
-lockstep_embed(lockstep_torch ImporterSources importer/*.py)

@@ -4,14 +4,11 @@
 #include <cassert>
 
 #include "absl/strings/str_replace.h"
+#include "compiled/torch/python_launch.h"
 #include "program/data.h"
-#include "program/embedded_file.h"
 #include "program/status.h"
 
 namespace lockstep {
-
-std::vector<EmbeddedFile> ScriptHelperFiles();
-
 namespace {
 
 using python::Code;
@@ -101,7 +98,7 @@ absl::StatusOr<PythonScript> PipelineScript(const Program& program, const Pipeli
 }
 
 void AddHelper(const std::string& name, PythonScript& script) {
-  const absl::string_view file = ScriptHelperFiles()[0].text;
+  const absl::string_view file = PythonPackageFile("script_helpers.py");
   const size_t start = file.find(absl::StrCat("\ndef ", name, "("));
   assert(start != absl::string_view::npos);
   const size_t end = std::min(file.find("\n\n\n", start), file.size() - 1);

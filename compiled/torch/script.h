@@ -31,7 +31,7 @@ std::string CotangentList(const Call& call, size_t length = std::string::npos);
 // input lives there.
 std::string TensorInStorage(const Call& call, size_t index, const std::vector<std::string>& inputs);
 
-// What worker/program_runner.py runs.
+// What the worker's program_runner.py runs.
 absl::StatusOr<std::string> WorkerScript(const Program& program, const Pipeline& pipeline,
                                          bool on_gpu);
 

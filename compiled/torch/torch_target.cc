@@ -7,20 +7,18 @@
 #include "compiled/torch/limits.h"
 #include "compiled/torch/modes.h"
 #include "compiled/torch/python_launch.h"
+#include "compiled/torch/reproducer.h"
 #include "compiled/torch/script.h"
 #include "program/data.h"
 #include "program/status.h"
 
 namespace lockstep {
-
-std::vector<EmbeddedFile> TorchWorkerFiles();
-
 namespace {
 
 Launch WorkerLaunch(const TorchOptions& options) {
   std::vector<std::string> arguments = {options.device};
   if (options.screen) arguments.emplace_back("screen");
-  return PythonLaunch(options.python, TorchWorkerFiles(), "worker/torch_worker.py", arguments);
+  return PythonLaunch(options.python, "worker.main", arguments);
 }
 
 Observation Unsupported(std::string reason) {
@@ -66,12 +64,17 @@ void ForgetLayouts(Observation& observation) {
 class TorchTarget : public Target {
  public:
   TorchTarget(const TorchOptions& options, std::vector<Stage> stages)
-      : on_gpu_(options.device == "gpu"),
+      : mode_(options.mode),
+        on_gpu_(options.device == "gpu"),
         stages_(std::move(stages)),
         worker_("torch:" + options.mode, WorkerLaunch(options), options.supervision) {}
 
   absl::StatusOr<TargetInfo> Describe() override {
     ASSIGN_OR_RETURN(TargetInfo info, worker_.Describe());
+    info.family = "torch";
+    info.has_eager_stage = true;
+    // A release never changes, unlike a nightly or a build from source.
+    info.is_frozen = info.version.find_first_not_of("0123456789.") == std::string::npos;
     info.stages.clear();
     for (const Stage& stage : stages_) info.stages.push_back(stage.name);
     return info;
@@ -86,6 +89,16 @@ class TorchTarget : public Target {
       if (eager.outcome == Observation::Outcome::kUnsupported) return eager;
     }
     return observation;
+  }
+
+  absl::StatusOr<std::string> Reproducer(const Reproduction& bug) override {
+    // These stages are modes too, and the least machinery that shows the bug.
+    const bool stage_is_mode = bug.stage == "eager" || bug.stage == "dynamo";
+    return lockstep::Reproducer(bug.program, bug.expected,
+                                stage_is_mode ? bug.at_stage : bug.at_end,
+                                {.mode = stage_is_mode ? bug.stage : mode_,
+                                 .device = on_gpu_ ? "gpu" : "cpu",
+                                 .eager_agrees = bug.stage != "eager"});
   }
 
  private:
@@ -125,6 +138,7 @@ class TorchTarget : public Target {
     return Invalid("this mode of PyTorch has no stage '", stage_name, "'");
   }
 
+  std::string mode_;
   bool on_gpu_;
   std::vector<Stage> stages_;
   Worker worker_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "absl/status/statusor.h"
-#include "harness/options.h"
+#include "harness/campaign/options.h"
 
 // The commands of `lockstep`. InvalidArgument becomes kBadInput, and any other error kBroken.
 namespace lockstep::commands {

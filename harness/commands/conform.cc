@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "harness/case_runner.h"
+#include "harness/campaign/case_runner.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/inputs.h"
+#include "harness/commands/inputs.h"
 #include "program/files.h"
 #include "program/finding_io.h"
 #include "program/status.h"
 #include "program/suggest.h"
+#include "reports/console.h"
 #include "reports/terminal.h"
 
 namespace lockstep::commands {

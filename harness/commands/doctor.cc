@@ -1,10 +1,11 @@
 #include "absl/strings/str_cat.h"
 #include "compiled/cuda/device/probe.h"
+#include "compiled/torch/python_launch.h"
+#include "compiled/traits.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/process.h"
-#include "harness/subject.h"
-#include "harness/targets.h"
+#include "harness/judge/subject.h"
+#include "program/process.h"
+#include "reports/console.h"
 #include "reports/terminal.h"
 #include "reports/wording.h"
 
@@ -30,15 +31,14 @@ bool TryTarget(const TargetChoice& choice, const std::string& title, Rows& rows)
 Result Doctor(const Options& options) {
   Rows rows;
   const Supervision supervision = SupervisionOf(options);
-  const bool has_cuda = TryTarget({.name = "cuda", .device = "auto", .supervision = supervision},
-                                  "cuda target", rows);
+  const bool has_cuda = TryTarget(
+      {.name = kDefaultTarget, .device = "auto", .supervision = supervision}, "cuda target", rows);
 
   bool has_torch = true;
   for (const std::string& python :
        options.pythons.empty() ? std::vector{DefaultPython()} : options.pythons) {
-    has_torch &= TryTarget(
-        {.name = "torch:eager", .python = python, .device = "cpu", .supervision = supervision},
-        "torch targets", rows);
+    has_torch &= TryTarget(EagerTwinOf({.python = python, .supervision = supervision}),
+                           "torch targets", rows);
     rows.back().back() += absl::StrCat(" (", python, ")");
   }
   const char* compiler = std::getenv("CXX");

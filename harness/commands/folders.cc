@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 
+#include "corpus/output_folder.h"
 #include "corpus/store.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/output_folder.h"
 #include "program/status.h"
+#include "reports/console.h"
 #include "reports/reports.h"
 #include "reports/terminal.h"
 

@@ -4,13 +4,14 @@
 #include <ctime>
 
 #include "absl/strings/str_join.h"
-#include "harness/campaign.h"
+#include "compiled/traits.h"
+#include "harness/campaign/campaign.h"
+#include "harness/campaign/guided/sources.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/guided/sources.h"
-#include "harness/process.h"
 #include "program/files.h"
+#include "program/process.h"
 #include "program/status.h"
+#include "reports/console.h"
 #include "reports/terminal.h"
 #include "reports/wording.h"
 
@@ -24,8 +25,8 @@ absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& gener
                                                           const Options& options,
                                                           const std::string& target) {
   if (!options.guided) return std::make_unique<SeededSource>(generator, options.seed);
-  return target == "cuda" ? MakeCoverageSource(generator, options)
-                          : MakeNoveltySource(generator, options, target);
+  return TraitsOf(target).has_coverage_fuzzer ? MakeCoverageSource(generator, options)
+                                              : MakeNoveltySource(generator, options, target);
 }
 
 // Limits and --jobs are not among the settings: a campaign may resume with others.
@@ -127,7 +128,7 @@ Result Fuzz(const Options& options) {
     RETURN_IF_ERROR(recorder.WriteReports());
     ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
                      MakeSource(generator, options, choices[i].name));
-    Baseline baseline(choices[i], options);
+    Baseline baseline(choices[i]);
     absl::Status status =
         RunCampaign(*source, subjects[i], baseline, entries, options, budget, recorder);
     source.reset();

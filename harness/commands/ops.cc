@@ -1,9 +1,9 @@
 #include "absl/strings/str_cat.h"
 #include "compiled/cuda/frontend/cuda_target.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
 #include "program/op_spec.h"
 #include "reference/evaluate.h"
+#include "reports/console.h"
 #include "reports/terminal.h"
 
 namespace lockstep::commands {

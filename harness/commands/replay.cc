@@ -1,8 +1,9 @@
-#include "harness/case_runner.h"
+#include "compiled/traits.h"
+#include "harness/campaign/case_runner.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/inputs.h"
+#include "harness/commands/inputs.h"
 #include "program/status.h"
+#include "reports/console.h"
 #include "reports/terminal.h"
 
 namespace lockstep::commands {
@@ -11,8 +12,8 @@ namespace {
 // "It agrees" would mislead someone who forgot that the default target is ours.
 void RemarkOnDefaultTarget(const std::vector<Case>& cases) {
   for (const Case& test : cases) {
-    if (test.usual_target.empty() || test.usual_target == "cuda") continue;
-    Remark(absl::StrCat("This ran on the default target, cuda. For ", test.name,
+    if (test.usual_target.empty() || test.usual_target == kDefaultTarget) continue;
+    Remark(absl::StrCat("This ran on the default target, ", kDefaultTarget, ". For ", test.name,
                         " you may want --target ", test.usual_target, "."));
     return;
   }

@@ -1,16 +1,16 @@
 #include <map>
 
 #include "compiled/cuda/frontend/cuda_target.h"
-#include "harness/baseline.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/inputs.h"
+#include "harness/commands/inputs.h"
+#include "harness/judge/baseline.h"
 #include "program/io.h"
 #include "program/listing.h"
 #include "program/python/printer.h"
 #include "program/status.h"
 #include "program/suggest.h"
 #include "reference/evaluate.h"
+#include "reports/console.h"
 
 namespace lockstep::commands {
 namespace {

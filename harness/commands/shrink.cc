@@ -1,15 +1,16 @@
 #include <cmath>
 
 #include "absl/strings/match.h"
+#include "compiled/traits.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/describe.h"
-#include "harness/inputs.h"
-#include "harness/process.h"
-#include "harness/reduce.h"
+#include "harness/commands/inputs.h"
+#include "harness/triage/describe.h"
+#include "harness/triage/reduce.h"
 #include "program/io.h"
+#include "program/process.h"
 #include "program/status.h"
 #include "program/traverse.h"
+#include "reports/console.h"
 #include "reports/terminal.h"
 #include "reports/wording.h"
 
@@ -26,7 +27,7 @@ absl::StatusOr<Failing> Start(Subject& subject, Baseline& baseline, const Case& 
                               const Options& options, const std::function<bool()>& should_stop) {
   const std::string label = subject.setup().Label();
   const std::string hint =
-      options.target.empty() && !test.usual_target.empty() && test.usual_target != "cuda"
+      options.target.empty() && !test.usual_target.empty() && test.usual_target != kDefaultTarget
           ? "; you may want --target " + test.usual_target
           : "";
   absl::StatusOr<Trial> trial = baseline.Prepare(test.program);
@@ -53,7 +54,7 @@ absl::StatusOr<Failing> Start(Subject& subject, Baseline& baseline, const Case& 
     return Invalid(test.origin, " does not diverge on ", label, ", so there is nothing to shrink",
                    hint);
   }
-  ASSIGN_OR_RETURN(Diagnosis diagnosis, subject.Attribute(*trial, *checked, attempt));
+  ASSIGN_OR_RETURN(Diagnosis diagnosis, Attribute(subject, *trial, *checked, attempt));
   return Failing{*std::move(trial), std::move(diagnosis)};
 }
 
@@ -71,7 +72,7 @@ Result Shrink(const Options& options) {
   ASSIGN_OR_RETURN(const Case test, LoadCase(options.paths.front(), options));
   CatchInterrupts();
   ASSIGN_OR_RETURN(Subject subject, Subject::Open(choices[0], options.jobs));
-  Baseline baseline(choices[0], options);
+  Baseline baseline(choices[0]);
 
   ProgressLine progress;
   absl::Status saved;

@@ -3,11 +3,11 @@
 #include "absl/strings/str_format.h"
 #include "generators/generator.h"
 #include "harness/commands/commands.h"
-#include "harness/console.h"
-#include "harness/inputs.h"
+#include "harness/commands/inputs.h"
 #include "program/io.h"
 #include "program/status.h"
 #include "program/traverse.h"
+#include "reports/console.h"
 #include "reports/wording.h"
 
 namespace lockstep::commands {

@@ -1,1 +1,1 @@
-lockstep_test(harness_test DEPS lockstep_harness)
+lockstep_test(harness_test DEPS lockstep_campaign)

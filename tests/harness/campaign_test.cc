@@ -1,4 +1,4 @@
-#include "harness/campaign.h"
+#include "harness/campaign/campaign.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -108,7 +108,7 @@ class CampaignTest : public ::testing::Test {
     if (other_run) runs_.push_back(*other_run);
     Recorder::Clock clock = Recorder::Clock::Start();
     Recorder recorder(runs_, 0, &folder, clock);
-    Baseline baseline(choice, options_);
+    Baseline baseline(choice);
     Chains source(chains);
     EXPECT_OK(RunCampaign(source, subject, baseline, ReadEntries(root_ + "/corpus").value(),
                           options_, {}, recorder));

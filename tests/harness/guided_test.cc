@@ -5,10 +5,10 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "compiled/external/scratch_folder.h"
-#include "harness/guided/sources.h"
-#include "harness/process.h"
+#include "harness/campaign/guided/sources.h"
 #include "program/files.h"
 #include "program/io.h"
+#include "program/process.h"
 #include "tests/support/programs.h"
 #include "tests/support/status_matchers.h"
 

@@ -1,4 +1,4 @@
-#include "harness/ordered_work.h"
+#include "harness/campaign/ordered_work.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -13,9 +13,6 @@
 #include "program/status.h"
 
 namespace lockstep {
-
-std::vector<EmbeddedFile> ImporterSources();
-
 namespace {
 
 using Json = nlohmann::json;
@@ -119,10 +116,9 @@ absl::StatusOr<ImportedProgram> Importer::Import(const ImportRequest& request) {
   RETURN_IF_ERROR(ReadFile(request.file).status());
   if (process_ == nullptr || python_ != request.python) {
     python_ = request.python;
-    ASSIGN_OR_RETURN(process_, ChildProcess::Start(
-                                   PythonLaunch(python_, ImporterSources(), "importer/main.py", {}),
-                                   {.timeout_seconds = kTimeoutSeconds,
-                                    .memory_limit_bytes = kMemoryLimitBytes}));
+    ASSIGN_OR_RETURN(process_, ChildProcess::Start(PythonLaunch(python_, "importer.main", {}),
+                                                   {.timeout_seconds = kTimeoutSeconds,
+                                                    .memory_limit_bytes = kMemoryLimitBytes}));
   }
   const std::string output = process_->folder().path() + "/imported.json";
   ASSIGN_OR_RETURN(const Json traced, Ask(process_, {{"file", request.file},

@@ -17,9 +17,6 @@
 #include "tests/support/status_matchers.h"
 
 namespace lockstep {
-
-std::vector<EmbeddedFile> TorchWorkerFiles();
-
 namespace {
 
 using ::testing::ElementsAre;
@@ -240,9 +237,7 @@ TEST(TorchTargetTest, SettingsDoNotReachTheNextProgram) {
 }
 
 TEST(TorchTargetTest, ForksCrashAloneAndCleanOnesShareNothing) {
-  Worker worker(
-      "torch",
-      PythonLaunch(testing::kPython, TorchWorkerFiles(), "worker/torch_worker.py", {"cpu"}), {});
+  Worker worker("torch", PythonLaunch(testing::kPython, "worker.main", {"cpu"}), {});
   const std::string script =
       *WorkerScript(Sketch("x: float32[2]\nreturn x"), Pipelines()[0], false);
   const auto run = [&](const std::string& extra, bool clean_state = false) {

@@ -19,8 +19,8 @@ from typing import Any
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
-from compiled.torch.importer import ir, signatures
-from compiled.torch.importer.catalogue import Catalogue, Match
+from python.lockstep.importer import ir, signatures
+from python.lockstep.importer.catalogue import Catalogue, Match
 
 MAX_STORAGE_ELEMENTS = 20_000
 MAX_SAMPLES = 150  # Of one op and dtype; pooling has thousands.

@@ -1,0 +1,1 @@
+lockstep_library(lockstep_campaign DEPS lockstep_triage lockstep_generators)

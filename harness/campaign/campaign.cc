@@ -1,0 +1,244 @@
+#include "harness/campaign/campaign.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "absl/strings/str_format.h"
+#include "harness/campaign/ordered_work.h"
+#include "harness/judge/tally.h"
+#include "harness/triage/investigator.h"
+#include "harness/triage/known_bugs.h"
+#include "program/features.h"
+#include "program/process.h"
+#include "program/status.h"
+#include "reports/console.h"
+#include "reports/terminal.h"
+#include "reports/wording.h"
+
+namespace lockstep {
+namespace {
+
+// A shrink may overrun --time by a quarter, or by this much if that is more.
+constexpr double kMinOverrunSeconds = 30;
+// Looking for fixed entries may take a tenth of the campaign's time, or this much.
+constexpr double kMinRecheckSeconds = 30;
+// The hits that each job may leave waiting while another shrinks.
+constexpr int kLongBacklog = 32;
+
+// Running such a program costs more than compiling it, and a batch of them would fill the memory.
+bool IsLarge(const Program& program) {
+  constexpr int64_t kMostElements = 1 << 15;
+  int64_t elements = 0;
+  for (const Call& call : program.calls) {
+    for (const Storage& storage : call.storages) elements += storage.size;
+  }
+  return elements > kMostElements;
+}
+
+class Campaign {
+ public:
+  Campaign(ProgramSource& source, Subject& subject, Baseline& baseline,
+           const std::vector<StoredFinding>& entries, const Options& options, const Budget& budget,
+           Recorder& recorder)
+      : source_(source),
+        subject_(subject),
+        options_(options),
+        budget_(budget),
+        recorder_(recorder),
+        run_(recorder.run()),
+        first_(run_.programs),
+        deadline_(start_ + budget.seconds.value_or(INFINITY)),
+        batches_(subject.jobs()),
+        known_(entries, subject, baseline),
+        investigator_(subject, baseline, known_, Triage()) {}
+
+  absl::Status Work() {
+    ShowProgress();
+    if (!HasEnoughFindings()) {
+      const auto screen = [this](int64_t position, int job) { return Screen(position, job); };
+      // Hits that wait when a limit is reached are late, or wasted.
+      const int backlog = budget_.seconds || options_.max_findings ? 2 : kLongBacklog;
+      RETURN_IF_ERROR(RunInOrder(subject_.jobs(), first_, screen, subject_.batch_size(), backlog));
+    }
+    if (Interrupted()) return absl::OkStatus();
+    RETURN_IF_ERROR(FindFixedEntries());
+    run_.finished = true;
+    return absl::OkStatus();
+  }
+
+ private:
+  using Drawn = absl::StatusOr<std::optional<GeneratedProgram>>;
+
+  TriageOptions Triage() {
+    const double overrun = std::max(kMinOverrunSeconds, budget_.seconds.value_or(0) / 4);
+    return {.count_minor = options_.strict,
+            .shrinks = !options_.no_shrink,
+            .groups = !options_.no_grouping,
+            .shrink_seconds = options_.shrink_seconds,
+            .last_moment = deadline_ + overrun,
+            .on_activity = [this](const std::string& text) { progress_.SetActivity(text); },
+            .on_smaller =
+                [this](const Program& best) { return recorder_.folder()->SaveShrinking(best); }};
+  }
+
+  bool ShouldStop() const { return Interrupted() || NowSeconds() >= deadline_; }
+
+  bool HasEnoughFindings() const {
+    return options_.max_findings && recorder_.CountNew() >= *options_.max_findings;
+  }
+
+  int64_t IndexAt(int64_t position) const { return run_.shard + position * run_.shard_count; }
+
+  Drawn Draw(int64_t position) {
+    if ((budget_.programs && position >= *budget_.programs) || ShouldStop()) return std::nullopt;
+    return source_.Next(IndexAt(position), [this] { return ShouldStop(); });
+  }
+
+  // Draws ahead to the end of the job's batch, and shows the target what is coming.
+  Drawn Take(int64_t position, int job) {
+    std::deque<Drawn>& batch = batches_[job];
+    if (batch.empty()) {
+      std::vector<Program> programs;
+      const int64_t left = subject_.batch_size() - (position - first_) % subject_.batch_size();
+      for (int64_t i = 0; i < left; ++i) {
+        const Drawn& drawn = batch.emplace_back(Draw(position + i));
+        if (!drawn.ok() || !*drawn || IsLarge((*drawn)->program)) break;
+        programs.push_back((*drawn)->program);
+      }
+      if (programs.size() > 1) subject_.Anticipate(programs, job);
+    }
+    Drawn next = std::move(batch.front());
+    batch.pop_front();
+    return next;
+  }
+
+  absl::StatusOr<std::optional<Commit>> Screen(int64_t position, int job) {
+    if (ShouldStop()) return std::nullopt;
+    const int64_t index = IndexAt(position);
+    ASSIGN_OR_RETURN(std::optional<GeneratedProgram> generated, Take(position, job));
+    if (!generated) return std::nullopt;
+    Trial trial{std::move(generated->program), std::move(generated->expected)};
+
+    absl::StatusOr<Checked> checked = subject_.Check(trial, {job});
+    if (absl::IsInvalidArgument(checked.status())) {
+      checked = Checked{{Verdict::kInvalid, OneLine(std::string(checked.status().message()))}};
+    }
+    RETURN_IF_ERROR(WithContext(checked.status(), absl::StrCat("program ", index)));
+    Counts counts = CountsOf(trial, checked->comparison, options_.strict);
+    std::shared_ptr<Failing> hit;
+    if (checked->diverges(options_.strict)) {
+      ASSIGN_OR_RETURN(Diagnosis diagnosis, Attribute(subject_, trial, *checked, {job}));
+      hit = std::make_shared<Failing>(Failing{std::move(trial), std::move(diagnosis)});
+    }
+    const auto apply = [this, index, hit,
+                        counts = std::move(counts)](int committer) -> absl::StatusOr<bool> {
+      if (hit != nullptr) {
+        RETURN_IF_ERROR(Investigate(std::move(*hit), index, committer));
+      }
+      RETURN_IF_ERROR(recorder_.AddProgram(counts));
+      ShowProgress();
+      return !Interrupted() && !HasEnoughFindings();
+    };
+    return Commit{apply, /*is_slow=*/hit != nullptr};
+  }
+
+  absl::Status Investigate(Failing failing, int64_t index, int job) {
+    OutputFolder& folder = *recorder_.folder();
+    const std::set<std::string> ops = AnalyseFeatures(failing.trial.program).ops;
+    Hit hit{.failing = std::move(failing),
+            .index = index,
+            .origin = absl::StrCat(options_.guided ? "guided program " : "program ", index,
+                                   " of seed ", run_.seed, ", profile ", run_.profile),
+            .job = job,
+            .new_findings = recorder_.NewFindings()};
+    for (const Finding& finding : run_.findings) hit.ids.insert(finding.id);
+    hit.program_of = [&](const Finding& finding) -> std::optional<Program> {
+      absl::StatusOr<StoredFinding> stored = ReadFindingFolder(folder.FindingFolder(finding.id));
+      return stored.ok() ? std::optional(std::move(stored->program)) : std::nullopt;
+    };
+    ASSIGN_OR_RETURN(const Triaged triaged, investigator_.Investigate(std::move(hit)));
+    const Finding& finding = triaged.stored.finding;
+    if (triaged.earlier != nullptr) {
+      recorder_.AddHitOf(*triaged.earlier, ops);
+    } else {
+      const bool is_news =
+          finding.status == FindingStatus::kNew && recorder_.Find(finding.id) == nullptr;
+      RETURN_IF_ERROR(recorder_.AddHit(triaged.stored, ops));
+      if (triaged.stopped_early && !Interrupted()) {
+        Remark("Shrinking ended early; `lockstep shrink` can go on with the next finding.");
+      }
+      if (is_news) {
+        Print(absl::StrCat("NEW ", folder.FindingFolder(finding.id), "\n", FindingDetails(finding),
+                           "\n"));
+      }
+    }
+    folder.ForgetShrinking();
+    return absl::OkStatus();
+  }
+
+  absl::Status FindFixedEntries() {
+    const double until = NowSeconds() + std::max(kMinRecheckSeconds, (NowSeconds() - start_) / 10);
+    const std::vector<const StoredFinding*> candidates = known_.FixCandidates();
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (NowSeconds() > until) {
+        Remark(absl::StrCat("No time was left to see whether ", candidates.size() - i,
+                            " of the known bugs are fixed; `lockstep conform` runs them all."));
+        break;
+      }
+      // Each seed and shard starts elsewhere, so that between them they reach every entry.
+      const StoredFinding& entry =
+          *candidates[(i + run_.seed + run_.shard * candidates.size() / run_.shard_count) %
+                      candidates.size()];
+      if (recorder_.Find(entry.finding.id) != nullptr) continue;
+      progress_.SetActivity("rechecking " + entry.finding.id);
+      ASSIGN_OR_RETURN(const Verdict verdict, known_.Recheck(entry, 0));
+      if (verdict == Verdict::kAgree) {
+        RETURN_IF_ERROR(recorder_.AddFinding(known_.AsFinding(entry, FindingStatus::kFixed)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void ShowProgress() {
+    progress_.SetCounts(absl::StrFormat(
+        "%s%s programs (%.1f/s), %s diverged, %d new", Thousands(run_.programs),
+        budget_.programs ? " of " + Thousands(*budget_.programs) : "",
+        (run_.programs - first_) / std::max(NowSeconds() - start_, 1e-3),
+        Thousands(CountOf(run_.counts, "verdicts", VerdictName(Verdict::kDiverged))),
+        recorder_.CountNew()));
+  }
+
+  ProgramSource& source_;
+  Subject& subject_;
+  const Options& options_;
+  const Budget budget_;
+  Recorder& recorder_;
+  Run& run_;
+  const int64_t first_;
+  const double start_ = NowSeconds();
+  const double deadline_;
+  std::vector<std::deque<Drawn>> batches_;  // What is left of the batch of each job.
+  ProgressLine progress_;
+  KnownBugs known_;
+  Investigator investigator_;
+};
+
+}  // namespace
+
+int64_t ShareOfShard(int64_t total, int shard, int count) {
+  return total / count + (shard < total % count);
+}
+
+absl::Status RunCampaign(ProgramSource& source, Subject& subject, Baseline& baseline,
+                         const std::vector<StoredFinding>& entries, const Options& options,
+                         const Budget& budget, Recorder& recorder) {
+  const absl::Status status =
+      Campaign(source, subject, baseline, entries, options, budget, recorder).Work();
+  if (const Tally statistics = source.Statistics(); !statistics.empty()) {
+    AddCounts(recorder.run().counts, {{"guided", statistics}});
+  }
+  return absl::IsCancelled(status) ? absl::OkStatus() : status;
+}
+
+}  // namespace lockstep

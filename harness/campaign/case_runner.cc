@@ -1,0 +1,238 @@
+#include "harness/campaign/case_runner.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "absl/strings/match.h"
+#include "compiled/traits.h"
+#include "corpus/recorder.h"
+#include "corpus/triage.h"
+#include "harness/campaign/ordered_work.h"
+#include "harness/judge/baseline.h"
+#include "harness/judge/tally.h"
+#include "harness/triage/describe.h"
+#include "harness/triage/known_bugs.h"
+#include "program/features.h"
+#include "program/io.h"
+#include "program/process.h"
+#include "program/status.h"
+#include "reports/console.h"
+#include "reports/terminal.h"
+#include "reports/wording.h"
+
+namespace lockstep {
+namespace {
+
+struct Outcome {
+  CaseResult result;
+  Counts counts;
+  std::optional<StoredFinding> stored;
+};
+
+// The cases on one target.
+class Column {
+ public:
+  Column(const CasePlan& plan, Subject& subject, Baseline& baseline, Recorder& recorder)
+      : plan_(plan),
+        subject_(subject),
+        baseline_(baseline),
+        recorder_(recorder),
+        known_(plan.entries, subject, baseline) {}
+
+  absl::Status Work() {
+    ShowProgress();
+    RETURN_IF_ERROR(
+        RunInOrder(subject_.jobs(), 0,
+                   [this](int64_t position, int job) -> absl::StatusOr<std::optional<Commit>> {
+                     if (position >= plan_.cases.size()) return std::nullopt;
+                     if (Interrupted()) return absl::CancelledError("interrupted");
+                     ASSIGN_OR_RETURN(Outcome outcome, Judge(plan_.cases[position], position, job));
+                     return Commit{[this, position, outcome = std::move(outcome)](int) {
+                       return Record(plan_.cases[position], outcome);
+                     }};
+                   }));
+    recorder_.run().finished = true;
+    return absl::OkStatus();
+  }
+
+ private:
+  static Outcome WithoutRun(const Case& test, Verdict verdict, const std::string& reason) {
+    return {.result = {.name = test.name, .verdict = verdict, .detail = reason},
+            .counts = CountsOf({test.program}, {verdict, OneLine(reason)}, true)};
+  }
+
+  absl::StatusOr<Outcome> Judge(const Case& test, int64_t position, int job) {
+    if (!TraitsOf(subject_.setup().name).takes_opaque_ops &&
+        AnalyseFeatures(test.program).ops.contains("opaque")) {
+      return WithoutRun(test, Verdict::kUnsupported, "only PyTorch can run an opaque op");
+    }
+    const Attempt attempt{job, /*clean_state=*/true};
+    absl::StatusOr<Trial> trial = baseline_.Prepare(test.program);
+    const absl::StatusOr<Checked> checked =
+        trial.ok() ? subject_.Check(*trial, attempt) : trial.status();
+    if (absl::IsInvalidArgument(checked.status())) {
+      return WithoutRun(test, Verdict::kInvalid,
+                        std::string(AtOrigin(checked.status(), test.origin).message()));
+    }
+    RETURN_IF_ERROR(WithContext(checked.status(), test.origin));
+
+    const Comparison& comparison = checked->comparison;
+    Outcome outcome{.result = {.name = test.name,
+                               .verdict = comparison.verdict,
+                               .detail = comparison.reason,
+                               .against_eager = trial->against_eager}};
+    CaseResult& result = outcome.result;
+    const std::optional<ExpectedFailure> expected = ExpectationOf(test);
+    const bool count_minor = plan_.count_minor || expected.has_value();
+    outcome.counts = CountsOf(*trial, comparison, count_minor);
+    if (checked->diverges()) {
+      result.kind = comparison.divergences.front().kind;
+      result.detail = comparison.divergences.front().message;
+      if (!checked->diverges(count_minor)) result.verdict = Verdict::kAgree;
+    }
+    if (result.verdict == Verdict::kAgree && expected) {
+      result.expected_to_fail = true;
+      result.detail = expected->reason;
+    }
+    if (result.verdict != Verdict::kDiverged) return outcome;
+
+    ASSIGN_OR_RETURN(Diagnosis diagnosis, Attribute(subject_, *trial, *checked, attempt));
+    ASSIGN_OR_RETURN(outcome.stored,
+                     FindingOf(test, {*std::move(trial), std::move(diagnosis)}, position, attempt));
+    Finding& finding = outcome.stored->finding;
+    if (expected && (!expected->kind || expected->kind == result.kind)) {
+      finding.status = FindingStatus::kKnown;
+      if (finding.note.empty()) finding.note = expected->reason;
+    }
+    if (finding.status == FindingStatus::kNew && recorder_.folder() != nullptr) {
+      AddFloat64Baseline(subject_, baseline_, job, *outcome.stored);
+    }
+    result.finding = finding.id;
+    result.expected_to_fail = finding.status == FindingStatus::kKnown;
+    return outcome;
+  }
+
+  // A corpus entry is expected to fail on the target and the versions that it names.
+  std::optional<ExpectedFailure> ExpectationOf(const Case& test) const {
+    const Setup& target = subject_.setup();
+    if (const auto* listed = FindExpectedFailure(plan_.expected_failures, test.name, target)) {
+      return *listed;
+    }
+    const std::optional<Finding>& entry = test.finding;
+    if (entry && entry->target.name == target.name && NamesVersion(*entry, target) &&
+        IsInPipeline(*entry, subject_.info().family, subject_.stages())) {
+      return ExpectedFailure{.reason = entry->note.empty() ? Title(*entry) : entry->note};
+    }
+    return std::nullopt;
+  }
+
+  absl::StatusOr<StoredFinding> FindingOf(const Case& test, const Failing& failing,
+                                          int64_t position, Attempt attempt) {
+    StoredFinding stored = {Describe(subject_, failing, test.name, position)};
+    if (recorder_.folder() != nullptr) stored = ForStoring(stored.finding, subject_, failing);
+    ASSIGN_OR_RETURN(const StoredFinding* entry, known_.Match(failing, attempt));
+    if (entry != nullptr) {
+      Finding& finding = stored.finding;
+      finding.status = FindingStatus::kKnown;
+      finding.group = finding.id = entry->finding.id;
+      finding.note = entry->finding.note;
+      finding.link = entry->finding.link;
+    }
+    return stored;
+  }
+
+  absl::StatusOr<bool> Record(const Case& test, const Outcome& outcome) {
+    const CaseResult& result = outcome.result;
+    if (outcome.stored) {
+      RETURN_IF_ERROR(recorder_.AddHit(*outcome.stored, outcome.stored->finding.signature.ops));
+    } else if (result.passes_unexpectedly() && test.finding &&
+               recorder_.Find(test.finding->id) == nullptr) {
+      const StoredFinding* entry = known_.Find(test.finding->id);
+      if (entry != nullptr) {
+        RETURN_IF_ERROR(recorder_.AddFinding(known_.AsFinding(*entry, FindingStatus::kFixed)));
+      }
+    }
+    recorder_.run().cases.push_back(result);
+    RETURN_IF_ERROR(recorder_.AddProgram(outcome.counts));
+    if (result.verdict == Verdict::kInvalid) {
+      Remark("lockstep: " + result.detail);
+    } else if (plan_.print_each) {
+      PrintOutcome(outcome);
+    }
+    ShowProgress();
+    return true;
+  }
+
+  void PrintOutcome(const Outcome& outcome) const {
+    const CaseResult& result = outcome.result;
+    std::string text = absl::StrCat(OneLine(result.name, 4096), ": ", VerdictName(result.verdict),
+                                    " on ", OneLine(subject_.setup().Label()));
+    if (result.against_eager) text += ", judged against PyTorch eager";
+    if (result.verdict == Verdict::kUnsupported)
+      absl::StrAppend(&text, ": ", OneLine(result.detail));
+    text += "\n";
+    if (outcome.stored) {
+      const Finding& finding = outcome.stored->finding;
+      text += FindingDetails(finding);
+      if (finding.status == FindingStatus::kKnown) {
+        text += Indented(
+            OneLine(absl::StrCat("Known as ", finding.id, ". ", finding.note, " ", finding.link)),
+            2);
+      }
+      text += "\n";
+    }
+    Print(text);
+  }
+
+  void ShowProgress() {
+    progress_.SetCounts(absl::StrCat(subject_.setup().name, ": ", recorder_.run().programs, " of ",
+                                     Plural(plan_.cases.size(), "program")));
+  }
+
+  const CasePlan& plan_;
+  Subject& subject_;
+  Baseline& baseline_;
+  Recorder& recorder_;
+  KnownBugs known_;
+  ProgressLine progress_;
+};
+
+// Tells apart, for `merge`, runs over different programs.
+uint64_t SettingsOf(const CasePlan& plan) {
+  uint64_t hash = plan.count_minor;
+  for (const Case& test : plan.cases) hash = hash * 31 + ProgramHash(test.program);
+  return hash;
+}
+
+}  // namespace
+
+absl::StatusOr<Summary> RunCases(const CasePlan& plan, const Options& options) {
+  Recorder::Clock clock = Recorder::Clock::Start();
+  CatchInterrupts();
+  const int jobs = std::clamp(static_cast<int>(plan.cases.size()), 1, options.jobs);
+  ASSIGN_OR_RETURN(std::vector<Subject> subjects, OpenSubjects(plan.targets, jobs));
+  std::optional<OutputFolder> folder;
+  if (!options.out.empty()) {
+    ASSIGN_OR_RETURN(OutputFolder opened, OutputFolder::Open(options.out));
+    RETURN_IF_ERROR(folder.emplace(std::move(opened)).Archive());
+  }
+  std::vector<Run> runs;
+  for (const Subject& subject : subjects) {
+    runs.push_back({.command = plan.command,
+                    .target = subject.setup(),
+                    .settings = SettingsOf(plan),
+                    .started = std::time(nullptr)});
+  }
+  for (size_t i = 0; i < subjects.size(); ++i) {
+    Recorder recorder(runs, i, folder ? &*folder : nullptr, clock);
+    Baseline baseline(plan.targets[i]);
+    const absl::Status status = Column(plan, subjects[i], baseline, recorder).Work();
+    subjects[i].Close();
+    RETURN_IF_ERROR(recorder.WriteReports());
+    if (absl::IsCancelled(status)) break;
+    RETURN_IF_ERROR(status);
+  }
+  return Summarise(std::move(runs));
+}
+
+}  // namespace lockstep

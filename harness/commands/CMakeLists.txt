@@ -1,0 +1,1 @@
+lockstep_library(lockstep_commands DEPS lockstep_campaign)

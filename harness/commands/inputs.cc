@@ -1,0 +1,115 @@
+#include "harness/commands/inputs.h"
+
+#include <filesystem>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "compiled/torch/importer/importer.h"
+#include "corpus/output_folder.h"
+#include "corpus/store.h"
+#include "program/files.h"
+#include "program/io.h"
+#include "program/status.h"
+#include "reports/console.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kMaxFolderDepth = 16;  // Links can make a loop.
+
+bool IsFolder(const fs::path& path) {
+  std::error_code error;
+  return fs::is_directory(path, error);
+}
+
+bool HoldsOneProgram(const fs::path& folder) {
+  std::error_code error;
+  return IsFindingFolder(folder) ||
+         (fs::exists(folder / kProgramFile, error) && fs::exists(folder / kReproducerFile, error));
+}
+
+// Importing runs a file, so a folder's other scripts must be left alone.
+bool DefinesCalls(const fs::path& path, const Options& options) {
+  const std::string text = "\n" + ReadFile(path).value_or("");
+  return absl::StrContains(text, absl::StrCat("\ndef ", options.calls, "(")) ||
+         absl::StrContains(text, absl::StrCat("\n", options.calls, " = "));
+}
+
+bool IsProgramFile(const fs::path& path, const Options& options) {
+  const std::string extension = path.extension();
+  if (extension == ".py") return DefinesCalls(path, options);
+  return (extension == ".txtpb" || extension == ".json") &&
+         path.filename() != "expected_failures.txtpb";
+}
+
+void Collect(const fs::path& folder, const Options& options, int depth,
+             std::vector<std::string>& paths) {
+  if (depth > kMaxFolderDepth) return;
+  for (const std::string& path :
+       ListFolder(IsOutputFolder(folder) ? folder / "findings" : folder)) {
+    if (IsFolder(path) && !HoldsOneProgram(path)) {
+      Collect(path, options, depth + 1, paths);
+    } else if (IsFolder(path) || IsProgramFile(path, options)) {
+      paths.push_back(path);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Case> ImportFile(const std::string& path, const Options& options) {
+  ASSIGN_OR_RETURN(ImportedProgram imported, ImportProgram({.file = path,
+                                                            .python = PythonOf(options),
+                                                            .entry = options.entry,
+                                                            .calls = options.calls}));
+  for (const std::string& note : imported.notes) Remark(note);
+  return Case{path, path, std::move(imported.program), std::nullopt, "torch:" + imported.mode};
+}
+
+absl::StatusOr<Case> LoadCase(const std::string& path, const Options& options) {
+  if (absl::EndsWith(path, ".py")) return ImportFile(path, options);
+  Case loaded{.name = path, .origin = path};
+  if (IsFolder(path)) {
+    if (!HoldsOneProgram(path)) return Invalid(path, " is a folder, but not that of one finding");
+    loaded.origin = fs::path(path) / kProgramFile;
+    if (IsFindingFolder(path)) {
+      ASSIGN_OR_RETURN(const StoredFinding stored, ReadFindingFolder(path));
+      loaded.finding = stored.finding;
+      loaded.usual_target = stored.finding.target.name;
+    }
+  }
+  ASSIGN_OR_RETURN(loaded.program, ReadProgram(loaded.origin));
+  return loaded;
+}
+
+absl::StatusOr<std::vector<Case>> LoadCases(const Options& options, bool short_names) {
+  std::vector<Case> cases;
+  std::set<std::string> loaded_paths;
+  std::set<std::string> names;
+  for (const std::string& root : options.paths) {
+    const bool is_tree = IsFolder(root) && !HoldsOneProgram(root);
+    std::vector<std::string> paths = {root};
+    if (is_tree) {
+      paths.clear();
+      Collect(root, options, 0, paths);
+      if (paths.empty() && !IsOutputFolder(root)) return Invalid("there are no programs in ", root);
+    }
+    for (const std::string& path : paths) {
+      if (!loaded_paths.insert(path).second) continue;
+      ASSIGN_OR_RETURN(Case loaded, LoadCase(path, options));
+      fs::path name = is_tree ? fs::path(path).lexically_relative(root) : fs::path(path).filename();
+      if (loaded.finding && loaded.finding->status == FindingStatus::kKnown) {
+        name = "entries/" + loaded.finding->id;
+      }
+      if (short_names && !name.empty() && names.insert(name.replace_extension()).second) {
+        loaded.name = name;
+      }
+      cases.push_back(std::move(loaded));
+    }
+  }
+  return cases;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,1 @@
+lockstep_library(lockstep_judge DEPS lockstep_compiled lockstep_oracles lockstep_reference)

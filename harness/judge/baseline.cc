@@ -1,0 +1,44 @@
+#include "harness/judge/baseline.h"
+
+#include "absl/strings/ascii.h"
+#include "oracles/compare.h"
+#include "program/status.h"
+#include "reference/evaluate.h"
+
+namespace lockstep {
+
+absl::StatusOr<Observation> Baseline::RunEager(const Program& program) {
+  const std::lock_guard lock(mutex_);
+  if (eager_ == nullptr) {
+    ASSIGN_OR_RETURN(eager_, MakeTarget(eager_choice_));
+  }
+  ASSIGN_OR_RETURN(Observation eager, eager_->Run(program, {}));
+  const char* prefix = "the program has opaque ops, and PyTorch eager cannot run it: ";
+  if (eager.outcome != Observation::Outcome::kRan) return Invalid(prefix, eager.detail);
+  for (const CallObservation& call : eager.calls) {
+    if (call.failure) return Invalid(prefix, call.failure->message);
+  }
+  return WithTolerances(program, std::move(eager));
+}
+
+absl::StatusOr<Trial> Baseline::Prepare(Program program) {
+  absl::StatusOr<Observation> expected = Evaluate(program);
+  const bool against_eager = absl::IsUnimplemented(expected.status());
+  if (against_eager) expected = RunEager(program);
+  RETURN_IF_ERROR(expected.status());
+  return Trial{std::move(program), *std::move(expected), against_eager};
+}
+
+std::optional<Observation> Baseline::Expect(const Program& program) {
+  absl::StatusOr<Trial> trial = Prepare(program);
+  if (!trial.ok()) return std::nullopt;
+  return std::move(trial->expected);
+}
+
+absl::Status AtOrigin(const absl::Status& status, const std::string& origin) {
+  if (!absl::IsInvalidArgument(status)) return status;
+  const bool has_line = !status.message().empty() && absl::ascii_isdigit(status.message().front());
+  return Invalid(origin, has_line ? ":" : ": ", status.message());
+}
+
+}  // namespace lockstep

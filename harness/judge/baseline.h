@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "compiled/registry.h"
+#include "harness/judge/subject.h"
+
+namespace lockstep {
+
+// Says what a program must give: by the reference or, if it has opaque ops, by PyTorch eager. Safe
+// to share between threads.
+class Baseline {
+ public:
+  explicit Baseline(const TargetChoice& choice) : eager_choice_(EagerTwinOf(choice)) {}
+
+  // InvalidArgument if the program is invalid; the message starts with "LINE: " where it can.
+  absl::StatusOr<Trial> Prepare(Program program);
+
+  // For the shrinker: nullopt if the program is invalid.
+  std::optional<Observation> Expect(const Program& program);
+
+ private:
+  absl::StatusOr<Observation> RunEager(const Program& program);
+
+  TargetChoice eager_choice_;
+  std::mutex mutex_;
+  std::unique_ptr<Target> eager_;
+};
+
+// An error from Prepare as "ORIGIN:LINE: cause".
+absl::Status AtOrigin(const absl::Status& status, const std::string& origin);
+
+}  // namespace lockstep

@@ -1,0 +1,83 @@
+#include "harness/judge/subject.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "oracles/compare.h"
+#include "program/finding_io.h"
+#include "program/status.h"
+#include "program/suggest.h"
+
+namespace lockstep {
+
+absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice, int jobs) {
+  std::vector<std::unique_ptr<Target>> workers(jobs);
+  for (std::unique_ptr<Target>& worker : workers) {
+    ASSIGN_OR_RETURN(worker, MakeTarget(choice));
+  }
+  return Open(choice, std::move(workers));
+}
+
+absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice,
+                                      std::vector<std::unique_ptr<Target>> workers) {
+  ASSIGN_OR_RETURN(const TargetInfo info, workers.front()->Describe());
+  Subject subject;
+  subject.workers_ = std::move(workers);
+  subject.setup_ = {.name = choice.name,
+                    .version = Printable(info.version),
+                    .device = Printable(info.device),
+                    .details = Printable(info.details),
+                    .fault = choice.fault,
+                    .python = choice.python,
+                    .preloads = choice.preloads,
+                    .build = info.build,
+                    .caveats = info.caveats};
+  subject.info_ = info;
+  if (info.family.empty()) subject.info_.family = choice.name;
+  std::vector<std::string>& stages = subject.info_.stages;
+  if (choice.last_stage.empty() || choice.last_stage == stages.back()) return subject;
+
+  const auto last = std::find(stages.begin(), stages.end(), choice.last_stage);
+  if (last == stages.end()) {
+    return Invalid(choice.name, " has no stage '", choice.last_stage, "'",
+                   DidYouMean(choice.last_stage, stages),
+                   "\nStages: ", absl::StrJoin(stages, ", "));
+  }
+  stages.erase(last + 1, stages.end());
+  subject.info_.batch_size = 1;
+  subject.setup_.last_stage = choice.last_stage;
+  return subject;
+}
+
+absl::StatusOr<Checked> Subject::Check(const Trial& trial, Attempt attempt,
+                                       const std::string& stage) {
+  const bool is_last = stage.empty() || stage == stages().back();
+  Checked checked;
+  ASSIGN_OR_RETURN(checked.actual, workers_[attempt.job]->Run(
+                                       trial.program, {.stage = is_last ? setup_.last_stage : stage,
+                                                       .clean_state = attempt.clean_state}));
+  checked.comparison = Compare(trial.program, trial.expected, checked.actual);
+  checked.comparison.reason = Printable(checked.comparison.reason, 300);
+  for (Divergence& divergence : checked.comparison.divergences) {
+    divergence.message = Printable(divergence.message, 1000);
+  }
+  return checked;
+}
+
+absl::StatusOr<std::vector<Subject>> OpenSubjects(const std::vector<TargetChoice>& choices,
+                                                  int jobs) {
+  std::vector<Subject> subjects;
+  for (const TargetChoice& choice : choices) {
+    ASSIGN_OR_RETURN(Subject subject, Subject::Open(choice, jobs));
+    for (const Subject& other : subjects) {
+      if (other.setup().Label() == subject.setup().Label()) {
+        return Invalid(other.setup().python, " and ", choice.python, " both have PyTorch ",
+                       subject.setup().version, "; give one --python for each version");
+      }
+    }
+    subjects.push_back(std::move(subject));
+  }
+  return subjects;
+}
+
+}  // namespace lockstep

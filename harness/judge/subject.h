@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "compiled/registry.h"
+#include "compiled/target.h"
+#include "program/finding.h"
+
+namespace lockstep {
+
+// A program with what a right target must show for it.
+struct Trial {
+  Program program;
+  Observation expected;
+  bool against_eager = false;  // `expected` is PyTorch eager's, not the reference's.
+};
+
+// One run of a trial.
+struct Checked {
+  Comparison comparison;
+  Observation actual;
+
+  bool diverges(bool count_minor = true) const {
+    return comparison.verdict == Verdict::kDiverged &&
+           (count_minor || !comparison.has_only_minor_divergences());
+  }
+};
+
+// How to run a trial.
+struct Attempt {
+  int job = 0;  // Runs with different jobs may go on at the same time.
+  bool clean_state = false;
+};
+
+// A target under test, with a worker for each job.
+class Subject {
+ public:
+  // Starts the first worker, to learn the target's version and stages.
+  static absl::StatusOr<Subject> Open(const TargetChoice& choice, int jobs);
+  static absl::StatusOr<Subject> Open(const TargetChoice& choice,
+                                      std::vector<std::unique_ptr<Target>> workers);
+
+  const Setup& setup() const { return setup_; }
+  // As the target describes itself, less the stages after --stage.
+  const TargetInfo& info() const { return info_; }
+  const std::vector<std::string>& stages() const { return info_.stages; }
+  int jobs() const { return static_cast<int>(workers_.size()); }
+  int batch_size() const { return info_.batch_size; }
+
+  // Says which programs the job will check next, at most batch_size() of them.
+  void Anticipate(const std::vector<Program>& programs, int job) {
+    workers_[job]->Anticipate(programs);
+  }
+
+  // Up to `stage`; by default the last of stages().
+  absl::StatusOr<Checked> Check(const Trial& trial, Attempt attempt, const std::string& stage = "");
+
+  absl::StatusOr<std::string> Reproducer(const Reproduction& bug) const {
+    return ReproducerFor(*workers_.front(), bug);
+  }
+
+  // Ends the workers, whose CPU time then counts as this process's.
+  void Close() { workers_.clear(); }
+
+ private:
+  Setup setup_;
+  TargetInfo info_;
+  std::vector<std::unique_ptr<Target>> workers_;
+};
+
+// Opens each target. Fails if two of them would make one column of a report.
+absl::StatusOr<std::vector<Subject>> OpenSubjects(const std::vector<TargetChoice>& choices,
+                                                  int jobs);
+
+}  // namespace lockstep

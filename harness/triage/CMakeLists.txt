@@ -1,0 +1,1 @@
+lockstep_library(lockstep_triage DEPS lockstep_judge lockstep_corpus)

@@ -1,0 +1,154 @@
+#include "harness/triage/describe.h"
+
+#include "absl/strings/str_cat.h"
+#include "corpus/signature.h"
+#include "program/data.h"
+#include "program/finding_io.h"
+#include "program/listing.h"
+#include "program/traverse.h"
+#include "reports/wording.h"
+
+namespace lockstep {
+namespace {
+
+const ObservedTensor* TensorOf(const Observation& observation, const Divergence& divergence) {
+  if (divergence.call >= observation.calls.size()) return nullptr;
+  const CallObservation& call = observation.calls[divergence.call];
+  const auto index = static_cast<size_t>(divergence.index);
+  if (divergence.kind == DivergenceKind::kValue && index < call.outputs.size()) {
+    return &call.outputs[index].tensor;
+  }
+  if (divergence.kind == DivergenceKind::kMutation && index < call.storages.size()) {
+    return &call.storages[index];
+  }
+  if (divergence.kind == DivergenceKind::kGradient && index < call.gradients.size()) {
+    return call.gradients[index] ? &*call.gradients[index] : nullptr;
+  }
+  return nullptr;
+}
+
+// What an observation has at the divergence's worst element.
+std::optional<std::string> WorstElementIn(const Observation& observation,
+                                          const Divergence& divergence) {
+  const ObservedTensor* tensor = TensorOf(observation, divergence);
+  if (tensor == nullptr || !divergence.elements || tensor->dtype == DType::kComplex64 ||
+      tensor->sizes != divergence.elements->sizes) {
+    return std::nullopt;
+  }
+  size_t flat = 0;
+  for (size_t d = 0; d < divergence.elements->worst_index.size(); ++d) {
+    flat = flat * tensor->sizes[d] + divergence.elements->worst_index[d];
+  }
+  if (flat >= tensor->element_count()) return std::nullopt;
+  return tensor->reals.empty() ? absl::StrCat(tensor->ints[flat]) : FloatText(tensor->reals[flat]);
+}
+
+std::vector<Finding::Result> Results(const Subject& subject, const Failing& failing) {
+  const Diagnosis& diagnosis = failing.diagnosis;
+  const Divergence& divergence = diagnosis.divergence;
+  const auto& elements = divergence.elements;
+  const std::string wrong = elements ? elements->actual : divergence.message;
+  std::string right = divergence.kind <= DivergenceKind::kError ? "runs" : "as expected";
+  if (elements) {
+    right = elements->radius == 0 ? elements->expected + " exactly"
+                                  : absl::StrCat(elements->expected, " +- ", elements->radius);
+  }
+
+  std::vector<Finding::Result> results;
+  if (failing.trial.against_eager) {
+    results = {{"Reference", "cannot run opaque ops"}, {"PyTorch eager", right}};
+  } else {
+    results = {{"Reference", right}};
+  }
+  if (subject.info().has_eager_stage && diagnosis.symptom.stage == subject.stages().front()) {
+    results.push_back({"PyTorch eager", wrong});
+    if (subject.stages().size() > 1) {
+      results.push_back({subject.setup().name, diagnosis.at_end.message});
+    }
+    return results;
+  }
+  if (diagnosis.eager && !failing.trial.against_eager) {
+    const std::optional<std::string> value = WorstElementIn(*diagnosis.eager, divergence);
+    results.push_back({"PyTorch eager", diagnosis.eager->outcome != Observation::Outcome::kRan
+                                            ? Printable(diagnosis.eager->detail, 300)
+                                            : value.value_or("agrees with the reference")});
+  }
+  results.push_back({subject.setup().name, wrong});
+  return results;
+}
+
+std::string ReproducerOf(const Subject& subject, const Failing& failing) {
+  const Diagnosis& diagnosis = failing.diagnosis;
+  const absl::StatusOr<std::string> text =
+      subject.Reproducer({failing.trial.program, failing.trial.expected, diagnosis.symptom.stage,
+                          diagnosis.divergence, diagnosis.at_end});
+  if (text.ok()) return *text;
+  return absl::StrCat("# No reproducer could be written: ",
+                      OneLine(std::string(text.status().message())), "\nraise SystemExit(2)\n");
+}
+
+// Nullopt if that changes nothing, or would take too much literal data.
+std::optional<Program> InFloat64(const Program& program) {
+  constexpr int64_t kMaxLiteralElements = 1 << 16;
+  Program wide = program;
+  for (Call& call : wide.calls) {
+    for (Storage& storage : call.storages) {
+      if (!IsFloating(storage.dtype) || storage.dtype == DType::kFloat64) continue;
+      if (storage.size > kMaxLiteralElements) return std::nullopt;
+      storage.data = {.reals = InitialElements(storage).reals};
+      storage.dtype = DType::kFloat64;
+    }
+  }
+  for (Region* region : AllRegions(wide)) {
+    for (Op& op : region->ops) {
+      for (Arg& arg : op.args) {
+        if (arg.kind == Arg::Kind::kDType && IsFloating(arg.dtype)) arg.dtype = DType::kFloat64;
+      }
+    }
+  }
+  if (wide == program) return std::nullopt;
+  return wide;
+}
+
+}  // namespace
+
+Finding Describe(const Subject& subject, const Failing& failing, const std::string& origin,
+                 int64_t index) {
+  const Diagnosis& diagnosis = failing.diagnosis;
+  const Program& program = failing.trial.program;
+  Finding finding{.signature = SignatureOf(program, diagnosis.symptom),
+                  .first_index = index,
+                  .origin = origin,
+                  .op_count = CountOps(program),
+                  .target = subject.setup(),
+                  .call = diagnosis.divergence.call,
+                  .message = diagnosis.divergence.message,
+                  .elements = diagnosis.divergence.elements,
+                  .results = Results(subject, failing),
+                  .trace = diagnosis.trace,
+                  .listing = Printable(Listing(program))};
+  finding.group = finding.id = FindingId(finding.signature);
+  return finding;
+}
+
+StoredFinding ForStoring(Finding finding, const Subject& subject, const Failing& failing) {
+  return {std::move(finding), failing.trial.program, ReproducerOf(subject, failing)};
+}
+
+void AddFloat64Baseline(Subject& subject, Baseline& baseline, int job, StoredFinding& stored) {
+  const Symptom& symptom = stored.finding.signature.symptom;
+  std::optional<Program> wide = InFloat64(stored.program);
+  if (!wide || symptom.kind == DivergenceKind::kHang) return;
+  const absl::StatusOr<Trial> trial = baseline.Prepare(*std::move(wide));
+  if (!trial.ok()) return;
+  const absl::StatusOr<Checked> checked = subject.Check(*trial, {job}, symptom.stage);
+  if (!checked.ok() || checked->comparison.verdict == Verdict::kUnsupported) return;
+  std::string text = "right";
+  if (checked->diverges(IsMinor(symptom.kind))) {
+    const std::string& message = checked->comparison.divergences.front().message;
+    text = message == stored.finding.message ? "the same" : message;
+  }
+  stored.finding.results.push_back({"All in float64", text});
+}
+
+}  // namespace lockstep

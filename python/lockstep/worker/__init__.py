@@ -1,0 +1,1 @@
+"""The worker for every compiler that is driven from Python."""
