@@ -26,12 +26,14 @@ const std::string& Generator::profile_name() const { return profile_->name; }
 
 uint64_t Generator::profile_hash() const { return profile_->hash; }
 
-absl::StatusOr<GeneratedProgram> Generator::Generate(uint64_t seed, uint64_t index) const {
+absl::StatusOr<GeneratedProgram> Generator::Generate(uint64_t seed, uint64_t index,
+                                                     const std::atomic<bool>* cancel) const {
   Random random = Random::Stream(seed, index);
   absl::StatusOr<GeneratedProgram> generated;
   for (int plans = 0; plans < kPlans; ++plans) {
     const gen::Plan plan = gen::DrawPlan(*profile_, random);
     for (int tries = 0; tries < kTriesPerPlan; ++tries) {
+      if (cancel != nullptr && *cancel) return absl::CancelledError("interrupted");
       gen::Builder builder(*profile_, plan, random);
       gen::Grow(builder, plan.ops);
       generated = gen::Vet(*profile_, gen::FinishProgram(builder));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -31,8 +32,9 @@ class Generator {
   explicit Generator(std::shared_ptr<const Profile> profile);
 
   // A pure function of the profile, the seed and the index. It fails (InvalidArgument) only if the
-  // profile allows no valid program.
-  absl::StatusOr<GeneratedProgram> Generate(uint64_t seed, uint64_t index) const;
+  // profile allows no valid program, or (Cancelled) once `cancel` is set.
+  absl::StatusOr<GeneratedProgram> Generate(uint64_t seed, uint64_t index,
+                                            const std::atomic<bool>* cancel = nullptr) const;
 
   const Profile& profile() const { return *profile_; }
   const std::string& profile_name() const;

@@ -23,15 +23,22 @@ Value ScalarInput(const Input& input, const Arg& scalar) {
 
 Mode WithoutGradients() { return {.no_grad_depth = 1}; }
 
+// An observed element has a value and a radius, and the target's answer has a value beside them.
+constexpr int64_t kBytesPerObservedElement = 24;
+constexpr int64_t kBytesPerObservedTensor = 512;
+
 }  // namespace
 
-CallState::CallState(bool no_grad) : no_grad_(no_grad) {
+CallState::CallState(Budget& budget, bool no_grad) : interpreter_(budget), no_grad_(no_grad) {
   if (no_grad) machine().mode = WithoutGradients();
 }
 
 absl::Status CallState::AddStorage(const Storage& storage) {
   RETURN_IF_ERROR(WithContext(CheckSizes({storage.size}), "storage `" + storage.name + "`"));
-  RETURN_IF_ERROR(machine().Charge(8 * storage.size));
+  {
+    const Budget::Scratch room(machine().budget, BytesOfElements(storage.size));
+    RETURN_IF_ERROR(machine().Charge(8 * storage.size));
+  }
   const ObservedTensor initial = InitialElements(storage);
   Array array{storage.dtype, {storage.size}};
   array.elements.reserve(storage.size);
@@ -59,6 +66,8 @@ absl::StatusOr<Value> CallState::BindTensor(const Input& input, const Binding& b
   ASSIGN_OR_RETURN(Tensor tensor, WholeStorage(binding.storage));
   ASSIGN_OR_RETURN(tensor.layout, Strided({binding.sizes, binding.strides, binding.offset},
                                           tensor.storage_size()));
+  const Budget::Scratch scratch(machine().budget,
+                                binding.requires_grad ? BytesOfElements(tensor.layout.count()) : 0);
   RETURN_IF_ERROR(machine().Charge(8 * tensor.layout.count()));
   Memory& memory = tensor.memory();
   if (memory.has_written_history || (memory.version > 0 && binding.requires_grad)) {
@@ -87,8 +96,9 @@ absl::StatusOr<Value> CallState::BindTensor(const Input& input, const Binding& b
 }
 
 absl::Status CallState::Bind(const Input& input, const Binding& binding) {
-  const absl::StatusOr<Value> value =
-      input.has_storage() ? BindTensor(input, binding) : ScalarInput(input, binding.scalar);
+  const absl::StatusOr<Value> value = Budget::Guard([&] {
+    return input.has_storage() ? BindTensor(input, binding) : ScalarInput(input, binding.scalar);
+  });
   RETURN_IF_ERROR(WithContext(value.status(), "input `" + input.name + "`"));
   interpreter_.Define(input.name, *value, /*lasting=*/true);
   inputs_.push_back({input});
@@ -125,13 +135,18 @@ absl::Status CallState::RunBackward(const Values& outputs,
     const Tensor& tensor = outputs[k].tensor;
     if (tensor.buffer == nullptr || state.Tracked(tensor) == 0) continue;
     roots.push_back(tensor.history->step);
+    state.budget.Hold(BytesOfElements(tensor.layout.count()));
+    RETURN_IF_ERROR(state.Charge(0));
     seeded[k] =
         state.Read(tensor.dtype == DType::kComplex64 ? ViewAsReal(tensor) : tensor).elements;
   }
   if (roots.empty()) return absl::OkStatus();
   std::vector<Array> leaves;
-  for (const BoundInput& bound : inputs_)
+  for (const BoundInput& bound : inputs_) {
+    state.budget.Hold(bound.leaf ? BytesOfElements(bound.leaf->layout.count()) : 0);
+    RETURN_IF_ERROR(state.Charge(0));
     leaves.push_back(bound.leaf ? state.Read(*bound.leaf) : Array());
+  }
 
   const SweepRange range{.end = state.tape.size()};
   ASSIGN_OR_RETURN(Reach reach, FindReach(state.steps, roots, 0, range));
@@ -161,12 +176,33 @@ absl::Status CallState::RunBackward(const Values& outputs,
     if (may_be_absent && !hooks.empty()) {
       return Invalid("the hooks of `", bound.input.name, "` may be given no gradient");
     }
-    ASSIGN_OR_RETURN(const Array gradient, RunHooks(hooks, leaves[i]));
+    ASSIGN_OR_RETURN(const Array gradient, RunHooks(hooks, std::move(leaves[i])));
 
     observation.gradients[i] = Observe(state, gradient);
     observation.gradients[i]->may_be_absent = may_be_absent;
   }
   return absl::OkStatus();
+}
+
+absl::Status CallState::ChargeForObserving(const Values& outputs) {
+  std::vector<const Tensor*> tensors;
+  for (const Value& output : outputs) {
+    if (output.tensor.buffer != nullptr) tensors.push_back(&output.tensor);
+  }
+  for (const NamedStorage& storage : storages_) tensors.push_back(&storage.whole);
+  for (const BoundInput& bound : inputs_) {
+    if (bound.leaf && !no_grad_) tensors.push_back(&*bound.leaf);
+  }
+  int64_t total = 0;
+  int64_t largest = 0;
+  for (const Tensor* tensor : tensors) {
+    total += tensor->layout.count();
+    largest = std::max(largest, tensor->layout.count());
+  }
+  machine().budget.Keep(total * kBytesPerObservedElement +
+                        std::ssize(outputs) * kBytesPerObservedTensor);
+  const Budget::Scratch scratch(machine().budget, BytesOfElements(largest));
+  return machine().Charge(total);
 }
 
 absl::StatusOr<CallObservation> CallState::Finish(const std::vector<std::string>& outputs,
@@ -183,12 +219,15 @@ absl::StatusOr<CallObservation> CallState::Finish(const std::vector<std::string>
       return Invalid("output `", name, "` has holes");
     values.push_back(*value);
   }
+  RETURN_IF_ERROR(WithContext(ChargeForObserving(values), "the results"));
   CallObservation observation;
   observation.outputs = ObserveOutputs(machine(), values, static_cast<int>(storages_.size()));
   observation.gradients.resize(inputs_.size());
   if (!no_grad_) {
-    RETURN_IF_ERROR(
-        WithContext(RunBackward(values, cotangent_pattern, inputs, observation), "backward"));
+    const auto backward = [&] {
+      return RunBackward(values, cotangent_pattern, inputs, observation);
+    };
+    RETURN_IF_ERROR(WithContext(Budget::Guard(backward), "backward"));
   }
   for (const NamedStorage& storage : storages_) {
     observation.storages.push_back(Observe(machine(), storage.whole));

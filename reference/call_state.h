@@ -13,7 +13,7 @@ namespace lockstep::reference {
 // One call, from binding its inputs to observing its results.
 class CallState {
  public:
-  explicit CallState(bool no_grad);
+  CallState(Budget& budget, bool no_grad);
 
   Interpreter& interpreter() { return interpreter_; }
   Machine& machine() { return interpreter_.machine(); }
@@ -38,6 +38,7 @@ class CallState {
 
   absl::StatusOr<Tensor> WholeStorage(const std::string& name) const;
   absl::StatusOr<Value> BindTensor(const Input& input, const Binding& binding);
+  absl::Status ChargeForObserving(const Values& outputs);
   absl::Status RunBackward(const Values& outputs, const std::vector<double>& cotangent_pattern,
                            const std::vector<Input>& inputs, CallObservation& observation);
   absl::StatusOr<Array> RunHooks(const std::vector<Hook>& hooks, Array gradient);

@@ -1,5 +1,7 @@
 #include "reference/evaluate.h"
 
+#include <algorithm>
+
 #include "program/data.h"
 #include "program/status.h"
 #include "program/traverse.h"
@@ -21,9 +23,15 @@ absl::StatusOr<CallObservation> RunCall(const Program& program, const Call& call
   return state.Finish(program.body.outputs, CotangentPattern(call), {});
 }
 
+bool HasSameShapes(const Call& a, const Call& b) {
+  return std::ranges::equal(a.bindings, b.bindings, [](const Binding& x, const Binding& y) {
+    return x.sizes == y.sizes && x.scalar == y.scalar;
+  });
+}
+
 }  // namespace
 
-absl::StatusOr<Observation> Evaluate(const Program& program) {
+absl::StatusOr<Observation> Evaluate(const Program& program, const std::atomic<bool>* cancel) {
   const Op* unknown = nullptr;
   ForEachOp(program, [&](const Op& op) {
     if (unknown == nullptr && !ReferenceImplements(op.name)) unknown = &op;
@@ -32,8 +40,12 @@ absl::StatusOr<Observation> Evaluate(const Program& program) {
     return absl::UnimplementedError(absl::StrCat("the reference cannot run `", unknown->name, "`"));
   }
   Observation observation;
+  reference::Budget budget(cancel);
   for (const Call& call : program.calls) {
-    reference::CallState state(program.options.no_grad);
+    budget.StartCall(static_cast<int>(
+        std::count_if(program.calls.begin() + std::ssize(observation.calls), program.calls.end(),
+                      [&](const Call& later) { return HasSameShapes(call, later); })));
+    reference::CallState state(budget, program.options.no_grad);
     absl::StatusOr<CallObservation> observed = RunCall(program, call, state);
     if (!observed.ok()) {
       const int line = state.interpreter().TakeFailedLine();

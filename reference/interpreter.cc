@@ -66,11 +66,31 @@ absl::Status CheckArgTypes(const OpSpec& spec, Values& args) {
   return absl::OkStatus();
 }
 
+int64_t ElementsTouched(const OpCall& call, const Tensor& tensor) {
+  if (call.spec().aliasing == Aliasing::kView) return 0;
+  // A dtype view encodes its whole buffer.
+  const bool reinterprets = tensor.dtype != tensor.buffer->dtype;
+  return tensor.layout.count() + (reinterprets ? std::ssize(tensor.buffer->elements) : 0);
+}
+
+// An op copies its operands, and arranges one of them anew.
+int64_t ScratchBytes(const OpCall& call) {
+  int64_t total = 0;
+  int64_t largest = 0;
+  for (const Tensor* tensor : call.tensors()) {
+    total += ElementsTouched(call, *tensor);
+    largest = std::max(largest, ElementsTouched(call, *tensor));
+  }
+  return BytesOfElements(total + largest);
+}
+
 absl::Status CheckTensorArgs(const OpCall& call) {
   for (const Tensor* tensor : call.tensors()) {
     RETURN_IF_ERROR(call.machine().CheckReadable(*tensor));
-    RETURN_IF_ERROR(call.machine().Charge(
-        call.spec().aliasing == Aliasing::kView ? 0 : tensor->layout.count()));
+    RETURN_IF_ERROR(call.machine().Charge(ElementsTouched(call, *tensor)));
+    if (tensor->history->by_element) {
+      call.machine().budget.Hold(BytesOfHistory(tensor->layout.count()));
+    }
     const bool is_first = tensor == call.tensors().front();
     if (is_first ? !call.spec().Accepts(tensor->dtype) : tensor->dtype == DType::kComplex64) {
       return Invalid("it does not take ", DTypeName(tensor->dtype));
@@ -157,8 +177,10 @@ absl::StatusOr<Values> Interpreter::Dispatch(absl::string_view name, Values args
   RETURN_IF_ERROR(CheckArgTypes(spec, args));
   const bool has_jagged = HasJagged(args);
   OpCall call(*this, spec, *found->entry, std::move(args), op);
+  const Budget::Scratch scratch(machine_.budget, ScratchBytes(call));
   RETURN_IF_ERROR(CheckTensorArgs(call));
-  RETURN_IF_ERROR(has_jagged ? RunOnJagged(call) : found->entry->run(call));
+  RETURN_IF_ERROR(
+      Budget::Guard([&] { return has_jagged ? RunOnJagged(call) : found->entry->run(call); }));
   return call.TakeResults();
 }
 

@@ -24,6 +24,8 @@ class Interpreter {
     Tensors params;
   };
 
+  explicit Interpreter(Budget& budget) : machine_(budget) {}
+
   Machine& machine() { return machine_; }
   const Machine& machine() const { return machine_; }
 

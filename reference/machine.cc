@@ -8,8 +8,7 @@
 namespace lockstep::reference {
 namespace {
 
-constexpr int64_t kMaxWork = int64_t{1} << 28;
-constexpr size_t kMaxTapeEntries = size_t{1} << 25;
+constexpr int64_t kBytesPerHandle = 512;  // A tensor without its elements, and its step.
 
 // Where each element's node is kept in the tensor's History.
 std::vector<int64_t> NodePositions(const Tensor& tensor) {
@@ -90,6 +89,8 @@ Tensor Machine::Allocate(Array array, const Origin& origin, const Layout& layout
                 .dtype = array.dtype,
                 .trust = origin.batched != 0 ? LayoutTrust::kUnknown : trust,
                 .batched = origin.batched};
+  budget.Hold(kBytesPerHandle + BytesOfElements(array.count()) +
+              (origin.tracked != 0 ? BytesOfHistory(array.count()) : 0));
   Buffer& buffer = *tensor.buffer;
   buffer.memory = std::make_shared<Memory>(Memory{.id = NewId()});
   buffer.dtype = array.dtype;
@@ -137,6 +138,7 @@ Tensor Machine::MakeLeaf(const Tensor& tensor, int level) {
                                                    .tracked = origin.tracked | LevelBit(level),
                                                    .step = static_cast<int>(steps.size()) - 1});
   leaf.history->nodes.resize(leaf.history->by_element ? array.count() : tensor.storage_size());
+  budget.Hold(BytesOfHistory(std::ssize(leaf.history->nodes)));
   const std::vector<int64_t> positions = NodePositions(leaf);
   for (size_t i = 0; i < positions.size(); ++i) {
     leaf.history->nodes[positions[i]] = tape.RecordCopy(array.elements[i], Node::Kind::kSum).node;
@@ -185,6 +187,9 @@ absl::Status Machine::Write(const Tensor& destination, const Elements& elements,
   RETURN_IF_ERROR(CheckWritable(destination, source));
   Memory& memory = destination.memory();
   if (!undo_log_.empty()) {
+    budget.Hold(BytesOfElements(std::ssize(destination.buffer->elements)) +
+                BytesOfHistory(std::ssize(destination.history->nodes)));
+    RETURN_IF_ERROR(Charge(0));
     OnRollBack([destination, buffer = *destination.buffer, history = *destination.history,
                 old_memory = memory] {
       *destination.buffer = buffer;
@@ -248,6 +253,7 @@ Element Machine::TiedIndex(const std::vector<int64_t>& candidates) {
   }
   // Past the table's end, the radius alone has to do.
   if (ties_.size() < std::numeric_limits<uint16_t>::max()) {
+    budget.Hold(std::ssize(candidates) * int64_t{sizeof(int64_t)});
     ties_.push_back(candidates);
     index.tie = ties_.size();
   }
@@ -258,24 +264,16 @@ const std::vector<int64_t>& Machine::TieCandidates(const Element& index) const {
   return ties_[index.tie - 1];
 }
 
-absl::Status Machine::Charge(int64_t work) {
-  work_ += std::min(work, kMaxWork + 1);
-  if (work_ > kMaxWork || tape.size() + tape.stored_count() > kMaxTapeEntries) {
-    return Invalid("the call is past the reference's limit on work");
-  }
-  return absl::OkStatus();
-}
-
 int Machine::Mark() {
   const int mark = static_cast<int>(undo_log_.size());
-  undo_log_.emplace_back([this, work = work_] { work_ = work; });
+  undo_log_.emplace_back([this, used = budget.used()] { budget.RefundTo(used); });
   return mark;
 }
 
 void Machine::RollBack(int mark, bool refund_work) {
-  const int64_t work = work_;
+  const Budget::Refundable used = budget.used();
   for (; static_cast<int>(undo_log_.size()) > mark; undo_log_.pop_back()) undo_log_.back()();
-  if (!refund_work) work_ = work;
+  if (!refund_work) budget.RefundTo({used.work, budget.used().bytes, used.kept_bytes});
 }
 
 void Machine::OnRollBack(std::function<void()> undo) {

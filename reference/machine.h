@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "reference/autograd/graph.h"
 #include "reference/autograd/tape.h"
+#include "reference/budget.h"
 #include "reference/tensor/array.h"
 #include "reference/tensor/tensor.h"
 
@@ -45,6 +46,9 @@ struct Origin {
 // The state of one call, and the rules for reading and writing tensors.
 class Machine {
  public:
+  explicit Machine(Budget& program_budget) : budget(program_budget), tape(program_budget) {}
+
+  Budget& budget;
   Tape tape;
   std::vector<Step> steps;
   Mode mode;
@@ -78,8 +82,7 @@ class Machine {
   Element TiedIndex(const std::vector<int64_t>& candidates);
   const std::vector<int64_t>& TieCandidates(const Element& index) const;
 
-  // Fails once the call has done too much. One unit is about one multiplication.
-  absl::Status Charge(int64_t work);
+  absl::Status Charge(int64_t work) { return budget.Spend(work); }
 
   int next_id() const { return next_id_; }
   int NewId() { return next_id_++; }
@@ -92,7 +95,6 @@ class Machine {
   void OnRollBack(std::function<void()> undo);
 
   int next_id_ = 1;
-  int64_t work_ = 0;
   std::vector<std::vector<int64_t>> ties_;
   std::vector<std::function<void()>> undo_log_;
 };

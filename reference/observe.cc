@@ -26,6 +26,8 @@ int StorageNumber(const Values& outputs, size_t index, int input_storage_count) 
 
 ObservedTensor Observe(const Machine& machine, const Array& array) {
   ObservedTensor observed{.dtype = array.dtype, .sizes = array.sizes};
+  IsFloating(array.dtype) ? observed.reals.reserve(array.count())
+                          : observed.ints.reserve(array.count());
   for (int64_t i = 0; i < array.count(); ++i) {
     const Element& element = array.elements[i];
     if (IsFloating(array.dtype)) {

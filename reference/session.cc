@@ -62,7 +62,7 @@ struct Session::State {
     reference::Mode mode;
   };
 
-  explicit State(bool no_grad) : call(no_grad) {}
+  explicit State(bool no_grad) : call(budget, no_grad) {}
 
   Checkpoint Save() {
     return {call.machine().Mark(), call.interpreter().name_count(), call.machine().mode};
@@ -88,6 +88,7 @@ struct Session::State {
     return *value;
   }
 
+  reference::Budget budget;
   reference::CallState call;
   std::vector<Checkpoint> marks;
   std::vector<Checkpoint> scopes;

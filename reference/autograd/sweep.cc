@@ -49,10 +49,12 @@ Elements WithoutHugeDirections(const JointRule& rule, Elements directions) {
 }
 
 // Builds the Jacobian row by row.
-absl::StatusOr<Elements> PushByPulling(const JointRule& rule, const Elements& inputs,
-                                       const Elements& outputs, const Elements& tangents) {
+absl::StatusOr<Elements> PushByPulling(Budget& budget, const JointRule& rule,
+                                       const Elements& inputs, const Elements& outputs,
+                                       const Elements& tangents) {
   Elements results;
   for (size_t i = 0; i < outputs.size(); ++i) {
+    RETURN_IF_ERROR(budget.Spend(8 * (std::ssize(inputs) + std::ssize(outputs))));
     Elements unit;
     for (size_t j = 0; j < outputs.size(); ++j) unit.push_back(Exact(i == j, outputs[j].dtype));
     ASSIGN_OR_RETURN(const Elements row, rule.pull(inputs, outputs, unit));
@@ -65,20 +67,29 @@ absl::StatusOr<Elements> PushByPulling(const JointRule& rule, const Elements& in
   return results;
 }
 
+template <typename Slot>
+int64_t BytesOfSlots(const SweepRange& range) {
+  return int64_t{range.end - range.first} * int64_t{sizeof(std::optional<Slot>)};
+}
+
 }  // namespace
+
+void TermSum::Record(const Element& a, const Element& b) {
+  const Node* node = a.node != nullptr ? a.node : b.node;
+  if (node == nullptr) return;
+  node->tape->budget().GrowTape(BytesOfElements(2));
+  factors_.push_back(a);
+  factors_.push_back(b);
+}
 
 void TermSum::Add(const Element& term) {
   accumulator_.Add(UnboundedUnlessFinite(term));
-  if (term.node == nullptr) return;
-  factors_.push_back(term);
-  factors_.push_back(Exact(1, term.dtype));
+  Record(term, Exact(1, term.dtype));
 }
 
 void TermSum::AddProduct(const Element& a, const Element& b) {
   accumulator_.AddProduct(UnboundedUnlessFinite(a), UnboundedUnlessFinite(b));
-  if (a.node == nullptr && b.node == nullptr) return;
-  factors_.push_back(a);
-  factors_.push_back(b);
+  Record(a, b);
 }
 
 Element TermSum::Total(DType dtype) const {
@@ -94,7 +105,13 @@ Element TermSum::Total(DType dtype) const {
 }
 
 ReverseSweep::ReverseSweep(Tape& tape, SweepRange range, std::vector<bool> live)
-    : tape_(tape), range_(range), live_(std::move(live)), sums_(range.end - range.first) {}
+    : tape_(tape),
+      range_(range),
+      live_(std::move(live)),
+      scratch_(tape.budget(), BytesOfSlots<TermSum>(range)) {
+  tape.budget().GrowTape(0);
+  sums_.resize(range.end - range.first);
+}
 
 TermSum* ReverseSweep::SumFor(const Element& operand) {
   const Node* node = operand.node;
@@ -148,6 +165,7 @@ absl::Status ReverseSweep::PullJoint(const Tape::Joint& joint) {
     cotangents.push_back(Gradient(output));
   }
   if (!reached) return absl::OkStatus();
+  RETURN_IF_ERROR(tape_.budget().Spend(std::ssize(joint.inputs) + std::ssize(joint.outputs)));
   cotangents = WithoutHugeDirections(joint.rule, std::move(cotangents));
   ASSIGN_OR_RETURN(
       const Elements gradients,
@@ -163,6 +181,7 @@ absl::Status ReverseSweep::Run() {
     if (const Tape::Joint* joint = JointOf(node, range_.level)) {
       if (index == joint->first_node) RETURN_IF_ERROR(PullJoint(*joint));
     } else if (node.count > 0 && (sum || live_[index - range_.first])) {
+      RETURN_IF_ERROR(tape_.budget().Spend(node.count));
       Pull(node, sum ? sum->Total(node.dtype) : Exact(0, node.dtype));
     }
   }
@@ -170,7 +189,10 @@ absl::Status ReverseSweep::Run() {
 }
 
 ForwardSweep::ForwardSweep(Tape& tape, SweepRange range)
-    : tape_(tape), range_(range), tangents_(range.end - range.first) {}
+    : tape_(tape), range_(range), scratch_(tape.budget(), BytesOfSlots<Element>(range)) {
+  tape.budget().GrowTape(0);
+  tangents_.resize(range.end - range.first);
+}
 
 void ForwardSweep::Seed(const Element& leaf, const Element& tangent) {
   tangents_[leaf.node->index - range_.first] = tangent;
@@ -235,8 +257,9 @@ absl::Status ForwardSweep::PushJoint(const Tape::Joint& joint) {
   const Elements inputs = Saved(joint.inputs, range_);
   const Elements outputs = Saved(joint.outputs, range_);
   ASSIGN_OR_RETURN(const Elements results,
-                   joint.rule.push ? joint.rule.push(inputs, outputs, tangents)
-                                   : PushByPulling(joint.rule, inputs, outputs, tangents));
+                   joint.rule.push
+                       ? joint.rule.push(inputs, outputs, tangents)
+                       : PushByPulling(tape_.budget(), joint.rule, inputs, outputs, tangents));
   for (size_t i = 0; i < results.size(); ++i) {
     Seed(joint.outputs[i], UnboundedUnlessFinite(Cast(results[i], outputs[i].dtype)));
   }
@@ -254,6 +277,7 @@ absl::Status ForwardSweep::Run() {
       tangent = node.extra != 0 ? Unbounded(node.dtype) : Exact(0, node.dtype);
     } else if (AnyHasTangent(node.first, node.count) ||
                (node.kind == Node::Kind::kDot && AnyHasTangent(node.extra, node.count))) {
+      RETURN_IF_ERROR(tape_.budget().Spend(node.count));
       tangent = Push(node);
       if (node.kind == Node::Kind::kBarrier && tangent->node != nullptr) {
         tangent = tape_.RecordCopy(*tangent, Node::Kind::kBarrier, node.extra);

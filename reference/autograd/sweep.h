@@ -28,10 +28,13 @@ class TermSum {
   Element Total(DType dtype) const;
 
  private:
+  void Record(const Element& a, const Element& b);
+
   Accumulator accumulator_;
   Elements factors_;  // In pairs.
 };
 
+// Both sweeps are part of the tape, and so must run inside Budget::Guard.
 class ReverseSweep {
  public:
   // A target computes derivatives for whole tensors, so a `live` node is swept even when its
@@ -52,6 +55,7 @@ class ReverseSweep {
   Tape& tape_;
   SweepRange range_;
   std::vector<bool> live_;
+  Budget::Scratch scratch_;
   std::vector<std::optional<TermSum>> sums_;
 };
 
@@ -71,6 +75,7 @@ class ForwardSweep {
 
   Tape& tape_;
   SweepRange range_;
+  Budget::Scratch scratch_;
   std::vector<std::optional<Element>> tangents_;
 };
 

@@ -5,6 +5,7 @@
 namespace lockstep::reference {
 
 uint32_t Tape::Store(ElementSpan elements) {
+  budget_.GrowTape(BytesOfElements(std::ssize(elements)));
   const uint32_t first = store_.size();
   for (const Element& element : elements) store_.push_back(element);
   return first;
@@ -12,6 +13,7 @@ uint32_t Tape::Store(ElementSpan elements) {
 
 Element Tape::Record(Element result, Node::Kind kind, uint32_t first, uint32_t count,
                      uint32_t extra, Partial partial) {
+  budget_.GrowTape(sizeof(Node));
   nodes_.push_back({this, partial, size(), first, count, extra, kind, result.dtype});
   result.node = &nodes_.back();
   return result;
@@ -23,6 +25,8 @@ Element Tape::RecordCopy(const Element& x, Node::Kind kind, uint32_t extra) {
 }
 
 Elements Tape::RecordJoint(Elements inputs, Elements outputs, JointRule rule) {
+  budget_.GrowTape(int64_t{sizeof(Joint)} +
+                   BytesOfElements(std::ssize(inputs) + std::ssize(outputs)));
   const uint32_t first_node = size();
   for (Element& output : outputs) output = RecordCopy(output, Node::Kind::kJoint, joints_.size());
   joints_.push_back({std::move(rule), std::move(inputs), outputs, first_node});

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "absl/status/statusor.h"
+#include "reference/budget.h"
 #include "reference/numeric/element.h"
 
 // The record of how each element was computed. Because it is kept element by element, whatever only
@@ -72,10 +73,11 @@ class Tape {
     uint32_t first_node;
   };
 
-  Tape() = default;
+  explicit Tape(Budget& budget) : budget_(budget) {}
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 
+  Budget& budget() const { return budget_; }
   uint32_t size() const { return nodes_.size(); }
   size_t stored_count() const { return store_.size(); }
   const Node& node(uint32_t index) const { return nodes_[index]; }
@@ -91,6 +93,7 @@ class Tape {
   Elements RecordJoint(Elements inputs, Elements outputs, JointRule rule);
 
  private:
+  Budget& budget_;
   std::deque<Node> nodes_;
   std::deque<Element> store_;
   std::deque<Joint> joints_;

@@ -38,6 +38,8 @@ struct Element {
 
 using Elements = std::vector<Element>;
 
+constexpr int64_t BytesOfElements(int64_t count) { return count * int64_t{sizeof(Element)}; }
+
 struct FloatFormat {
   int digits;        // Of the significand, in bits.
   int min_exponent;  // Every multiple of 2^min_exponent that has few enough digits is safe.

@@ -9,6 +9,11 @@
 namespace lockstep::reference {
 namespace {
 
+absl::Status TooManyTrips() {
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the loop runs more than ", kMaxLoopTrips, " times"));
+}
+
 // What `cond`, `while_loop` and `scan` share: PyTorch's rules for their regions, and one autograd
 // node that saves everything the regions can see.
 class ControlFlow {
@@ -144,7 +149,7 @@ absl::Status WhileLoop(OpCall& call) {
       return Invalid("the condition must give one 0-d tensor");
     ASSIGN_OR_RETURN(const bool goes_on, Decide(Load(test.front()).front()));
     if (!goes_on && trip > 0) break;
-    if (trip == kMaxLoopTrips) return Invalid("the loop runs more than ", kMaxLoopTrips, " times");
+    if (trip == kMaxLoopTrips) return TooManyTrips();
     ASSIGN_OR_RETURN(Tensors next, goes_on ? flow.Run(1, params) : flow.RunAndUndo(1, params));
     if (next.size() != carries.size())
       return Invalid("the body must give one output for each carry");
@@ -169,9 +174,10 @@ absl::Status Scan(OpCall& call) {
   const auto length_of = [&](const Tensor& x) { return x.rank() > dim ? x.sizes()[dim] : 0; };
   const int64_t length = length_of(sequences.front());
   for (const Tensor& sequence : sequences) {
-    if (length_of(sequence) != length || length == 0 || length > kMaxLoopTrips) {
-      return Invalid("the sequences must have one length, from 1 to ", kMaxLoopTrips);
+    if (length_of(sequence) != length || length == 0) {
+      return Invalid("the sequences must have one length, of at least 1");
     }
+    if (length > kMaxLoopTrips) return TooManyTrips();
   }
   ControlFlow flow(call);
   Tensors history;

@@ -43,8 +43,9 @@ absl::Status Arange(OpCall& call) {
   if (dtype == DType::kBool || (!IsFloating(dtype) && !all_ints))
     return Invalid("the bounds do not suit the dtype");
   const double steps = (end.value - start.value) / step.value;
-  if (step.is(0) || !(steps >= 0 && steps <= kMaxElements))
+  if (step.is(0) || !(steps >= 0 && steps < 0x1p62))
     return Invalid("the step does not lead to the end");
+  RETURN_IF_ERROR(CheckSizes({static_cast<int64_t>(std::ceil(steps))}));
   const auto wide = [](const Element& x) { return Cast(x, DType::kFloat64); };
   const bool all_exact = start.exact() && end.exact() && step.exact();
   if (!all_exact && !Ceil((wide(end) - wide(start)) / wide(step)).exact()) {

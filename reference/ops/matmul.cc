@@ -107,6 +107,7 @@ absl::StatusOr<Array> MatMul(Machine& machine, Array a, Array b, const Addend* a
   }
   const Element alpha = addend != nullptr ? addend->alpha : Element();
   for (int64_t i = 0, count = ElementCount(result.sizes); i < count; ++i) {
+    RETURN_IF_ERROR(machine.Charge(0));
     const int64_t row = i / width;
     const int64_t column = (b_is_batched ? row / height * width : 0) + i % width;
     result.elements.push_back(Entry(tape, rows, row, columns, column, result.dtype,

@@ -149,8 +149,8 @@ absl::Status CheckSizes(const Shape& sizes) {
   for (const int64_t size : sizes) {
     if (size < 0) return Invalid("shape ", ShapeText(sizes), " has a negative size");
     if (size > kMaxElements || (extent *= std::max<int64_t>(size, 1)) > kMaxElements) {
-      return Invalid("shape ", ShapeText(sizes), " is past the limit of ", kMaxElements,
-                     " elements");
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "shape ", ShapeText(sizes), " is past the limit of ", kMaxElements, " elements"));
     }
   }
   return absl::OkStatus();

@@ -51,6 +51,8 @@ struct History {
   int step = kNoStep;
 };
 
+constexpr int64_t BytesOfHistory(int64_t count) { return count * int64_t{sizeof(void*)}; }
+
 enum class LayoutTrust : uint8_t {
   kUnknown,  // The strides are a stand-in.
   kEager,    // PyTorch eager has these strides, those of size-1 dimensions aside.
