@@ -128,6 +128,30 @@ absl::Status ExplainJsonError(const std::string& error, const std::string& text,
   return ErrorAt(origin, offset == std::string::npos ? 0 : LineAt(text, offset), cause);
 }
 
+// The JSON parser drops a null from a list, which would shift all that follows it.
+absl::Status CheckNoNullInList(const std::string& json, const std::string& origin) {
+  std::string open_brackets;
+  char quote = 0;
+  for (size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (quote != 0) {
+      if (c == quote) quote = 0;
+      if (c == '\\') ++i;
+    } else if (c == '"' || c == '\'') {
+      quote = c;
+    } else if (c == '[' || c == '{') {
+      open_brackets += c;
+    } else if (c == ']' || c == '}') {
+      open_brackets.pop_back();
+    } else if (absl::EndsWith(open_brackets, "[") && json.compare(i, 4, "null") == 0) {
+      return ErrorAt(
+          origin, LineAt(json, i),
+          R"(a list cannot hold null; write a NaN as "NaN", and None as {"none": true})");
+    }
+  }
+  return absl::OkStatus();
+}
+
 // Reads the text rather than the message: a newer file may well fail to parse.
 absl::Status CheckFormatVersion(const std::string& text, const std::string& origin) {
   for (const std::string key : {"format_version", "formatVersion"}) {
@@ -214,10 +238,22 @@ absl::StatusOr<SourceLines> ParseProtoTextWithLines(const std::string& text,
   }
 
   SourceLines lines;
-  if (absl::StartsWith(absl::StripLeadingAsciiWhitespace(body), "{")) {
+  const absl::string_view start = absl::StripLeadingAsciiWhitespace(body);
+  const int first_line = LineAt(body, body.size() - start.size());
+  if (absl::StartsWith(start, "```")) {
+    return ErrorAt(origin, first_line, "remove the Markdown fence (```) from around the text");
+  }
+  if (absl::StartsWith(start, "/")) {
+    return ErrorAt(origin, first_line,
+                   "JSON has no comments, and in the text format a comment starts with #");
+  }
+  if (absl::StartsWith(start, "{")) {
     const auto status = pb::util::JsonStringToMessage(body, &message);
-    if (status.ok()) return lines;
-    return ExplainJsonError(std::string(status.message()), body, origin, message.GetDescriptor());
+    if (!status.ok()) {
+      return ExplainJsonError(std::string(status.message()), body, origin, message.GetDescriptor());
+    }
+    RETURN_IF_ERROR(CheckNoNullInList(body, origin));
+    return lines;
   }
 
   FirstError error;

@@ -147,6 +147,19 @@ TEST(ProgramIo, ExplainsWhatEditorsAndScriptsLeaveBehind) {
               FailsWith("need their quotes"));
 }
 
+TEST(ProgramIo, ANullInAListIsRefusedAndOneElsewhereIsNot) {
+  EXPECT_THAT(ParseProgram("{\"calls\": [{\"cotangent\":\n{\"reals\": [1, null, 3]}}]}", "f"),
+              FailsWith("f:2: a list cannot hold null"));
+  EXPECT_OK(ParseProgram(R"({"formatVersion": 1, "name": "\"[null", "description": null,
+      "ops": [{"out": ["y"], "op": "ones", "args": [{"ints": [2]}]}],
+      "outputs": ["y"], "calls": [{"cotangent": null}]})"));
+}
+
+TEST(ProgramIo, NamesWhatAChatLeavesAroundJson) {
+  EXPECT_THAT(ParseProgram("\n```json\n{}\n```", "f"), FailsWith("f:2: remove the Markdown fence"));
+  EXPECT_THAT(ParseProgram("// mine\n{}", "f"), FailsWith("f:1: JSON has no comments"));
+}
+
 TEST(ProgramIo, DeepNestingIsRefused) {
   std::string text;
   for (int i = 0; i < 100000; ++i) text += "ops { regions { ";
