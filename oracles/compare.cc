@@ -85,6 +85,10 @@ Comparison Compare(const Program& program, const Observation& expected, const Ob
                      return std::tuple(IsMinor(a.kind), a.call, a.kind) <
                             std::tuple(IsMinor(b.kind), b.call, b.kind);
                    });
+  result.verdict = result.VerdictOfElements();
+  if (result.verdict == Verdict::kInconclusive) {
+    result.reason = "over 90% of the elements are undecided";
+  }
   if (!result.divergences.empty()) result.verdict = Verdict::kDiverged;
   return result;
 }

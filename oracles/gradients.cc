@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "oracles/oracle.h"
 #include "oracles/tensors.h"
@@ -16,7 +18,11 @@ ObservedTensor ZerosLike(const ObservedTensor& tensor) {
 
 void CheckGradients(const CallPair& pair, Comparison& result) {
   // A target that does no backward pass, such as an exporter, reports no gradients at all.
-  if (pair.actual.gradients.empty()) return;
+  if (pair.actual.gradients.empty()) {
+    result.lacks_gradients |= std::ranges::any_of(
+        pair.expected.gradients, [](const auto& gradient) { return gradient.has_value(); });
+    return;
+  }
   for (size_t i = 0; i < pair.expected.gradients.size(); ++i) {
     const std::optional<ObservedTensor>& expected = pair.expected.gradients[i];
     const std::optional<ObservedTensor>& actual = pair.actual.gradients[i];

@@ -30,51 +30,96 @@ int LowestPrecision(const Program& program) {
   return precision;
 }
 
-double LargestScale(const CallObservation& call) {
-  double scale = 0;
-  const auto note = [&scale](const ObservedTensor& tensor) {
-    if (!tensor.reals.empty()) scale = std::max(scale, ScaleOf(tensor));
-  };
-  for (const ObservedOutput& output : call.outputs) note(output.tensor);
-  for (const ObservedTensor& storage : call.storages) note(storage);
-  for (const std::optional<ObservedTensor>& gradient : call.gradients) {
-    if (gradient) note(*gradient);
-  }
-  return scale;
+// The root mean square of the rounding in `tensor`, as far as its twin shows it.
+double NoiseOf(const ObservedTensor& tensor, const ObservedTensor* twin, int program_precision) {
+  if (twin == nullptr || twin->reals.size() != tensor.reals.size()) return 0;
+  ObservedTensor difference = {.reals = tensor.reals};
+  for (size_t i = 0; i < tensor.reals.size(); ++i) difference.reals[i] -= twin->reals[i];
+  // Beside a float64 program, the rounding that shows is that of its float32 twin.
+  const int finer_by = std::max(0, program_precision - FormatOf(DType::kFloat32).precision);
+  return std::ldexp(ScaleOf(difference), -finer_by);
 }
 
 // Nothing is known of an opaque op's conditioning, so it may lose half of its significant bits. A
 // tensor may also be nothing but the rounding left by terms that cancel, as the gradient of a bias
-// before a norm is; those terms are taken to be as large as the call's largest tensor.
-void Widen(ObservedTensor& tensor, int program_precision, double call_scale) {
+// before a norm is. Eager then nearly misses the tolerance itself, and its own error is the
+// measure.
+void Widen(ObservedTensor& tensor, const ObservedTensor* twin, int program_precision) {
   if (tensor.reals.empty()) return;
-  constexpr double kRoundingsInNoise = 64;
+  constexpr double kTimesTheNoise = 32;
   const int precision = std::min(program_precision, FormatOf(tensor.dtype).precision);
   const double tolerance = std::exp2(-0.5 * precision);
-  const double noise = std::min(tolerance, kRoundingsInNoise * std::exp2(-precision)) * call_scale;
-  const double least = std::max(tolerance * ScaleOf(tensor), noise);
+  double least = tolerance * ScaleOf(tensor);
+  const double noise = NoiseOf(tensor, twin, program_precision);
+  if (noise > least / 4) least = kTimesTheNoise * noise;
   tensor.radii.clear();
   for (double value : tensor.reals) {
     tensor.radii.push_back(std::isfinite(value) ? std::max(tolerance * std::abs(value), least) : 0);
   }
 }
 
+template <typename Item>
+const Item* Find(const std::vector<Item>& items, size_t index) {
+  return index < items.size() ? &items[index] : nullptr;
+}
+
+void WidenCall(const Call& call, CallObservation& eager, const CallObservation& twin,
+               int precision) {
+  for (size_t i = 0; i < eager.outputs.size(); ++i) {
+    const ObservedOutput* other = Find(twin.outputs, i);
+    Widen(eager.outputs[i].tensor, other != nullptr ? &other->tensor : nullptr, precision);
+  }
+  for (size_t i = 0; i < eager.gradients.size(); ++i) {
+    std::optional<ObservedTensor>& gradient = eager.gradients[i];
+    const std::optional<ObservedTensor>* other = Find(twin.gradients, i);
+    if (gradient) Widen(*gradient, other != nullptr && *other ? &**other : nullptr, precision);
+  }
+  for (size_t i = 0; i < eager.storages.size() && i < call.storages.size(); ++i) {
+    const bool written = EncodeElements(eager.storages[i]) != InitialBytes(call.storages[i]);
+    if (written) Widen(eager.storages[i], Find(twin.storages, i), precision);
+  }
+}
+
 }  // namespace
 
-Observation WithTolerances(const Program& program, Observation eager) {
+std::optional<Program> WithFloatsAs(const Program& program, DType dtype) {
+  constexpr int64_t kMaxLiteralElements = 1 << 20;
+  Program changed = program;
+  int64_t literals = 0;
+  for (Call& call : changed.calls) {
+    for (Storage& storage : call.storages) {
+      if (!IsFloating(storage.dtype) || storage.dtype == dtype) continue;
+      if ((literals += storage.size) > kMaxLiteralElements) return std::nullopt;
+      storage.data = {.reals = InitialElements(storage).reals};
+      storage.dtype = dtype;
+    }
+  }
+  const auto change = [dtype](Arg& arg) {
+    if (arg.kind == Arg::Kind::kDType && IsFloating(arg.dtype)) arg.dtype = dtype;
+  };
+  for (Region* region : AllRegions(changed)) {
+    for (Op& op : region->ops) {
+      for (Arg& arg : op.args) {
+        change(arg);
+        std::ranges::for_each(arg.items, change);
+      }
+    }
+  }
+  if (changed == program) return std::nullopt;
+  return changed;
+}
+
+std::optional<Program> InOtherPrecision(const Program& program) {
+  const bool is_wide = LowestPrecision(program) == FormatOf(DType::kFloat64).precision;
+  return WithFloatsAs(program, is_wide ? DType::kFloat32 : DType::kFloat64);
+}
+
+Observation WithTolerances(const Program& program, Observation eager, const Observation& twin) {
   const int precision = LowestPrecision(program);
-  for (size_t index = 0; index < eager.calls.size() && index < program.calls.size(); ++index) {
-    CallObservation& call = eager.calls[index];
-    const double scale = LargestScale(call);
-    for (ObservedOutput& output : call.outputs) Widen(output.tensor, precision, scale);
-    for (std::optional<ObservedTensor>& gradient : call.gradients) {
-      if (gradient) Widen(*gradient, precision, scale);
-    }
-    const std::vector<Storage>& storages = program.calls[index].storages;
-    for (size_t i = 0; i < call.storages.size() && i < storages.size(); ++i) {
-      const bool written = EncodeElements(call.storages[i]) != InitialBytes(storages[i]);
-      if (written) Widen(call.storages[i], precision, scale);
-    }
+  const CallObservation nothing;
+  for (size_t i = 0; i < eager.calls.size() && i < program.calls.size(); ++i) {
+    WidenCall(program.calls[i], eager.calls[i], i < twin.calls.size() ? twin.calls[i] : nothing,
+              precision);
   }
   return eager;
 }

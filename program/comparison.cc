@@ -5,7 +5,8 @@
 namespace lockstep {
 namespace {
 
-constexpr std::array kVerdictNames = {"agree", "diverged", "unsupported", "invalid"};
+constexpr std::array kVerdictNames = {"agree",   "diverged",     "unsupported",
+                                      "invalid", "inconclusive", "too_large"};
 constexpr std::array kKindNames = {"crash", "hang",   "error",          "shape",
                                    "dtype", "value",  "mutation",       "gradient",
                                    "alias", "stride", "absent_gradient"};
@@ -16,11 +17,12 @@ const char* VerdictName(Verdict verdict) { return kVerdictNames[static_cast<int>
 
 const char* KindName(DivergenceKind kind) { return kKindNames[static_cast<int>(kind)]; }
 
-std::optional<DivergenceKind> KindFromName(absl::string_view name) {
-  for (size_t i = 0; i < kKindNames.size(); ++i) {
-    if (name == kKindNames[i]) return static_cast<DivergenceKind>(i);
-  }
-  return std::nullopt;
+Verdict Comparison::VerdictOfElements() const {
+  constexpr double kMostUndecided = 0.9;
+  ElementCounts all = values;
+  all.Add(gradients);
+  const bool too_few = static_cast<double>(all.undecided) > kMostUndecided * all.compared;
+  return too_few ? Verdict::kInconclusive : Verdict::kAgree;
 }
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -12,7 +13,22 @@
 // What the oracles make of two observations.
 namespace lockstep {
 
-enum class Verdict : uint8_t { kAgree, kDiverged, kUnsupported, kInvalid };
+enum class Verdict : uint8_t {
+  kAgree,
+  kDiverged,
+  kUnsupported,
+  kInvalid,
+  kInconclusive,  // Nothing diverged, but nearly all elements are undecided.
+  kTooLarge,      // Past a limit of the reference, so it was not run.
+};
+inline constexpr std::array kVerdicts = {Verdict::kAgree,        Verdict::kDiverged,
+                                         Verdict::kUnsupported,  Verdict::kInvalid,
+                                         Verdict::kInconclusive, Verdict::kTooLarge};
+
+// Whether the program ran, and enough of it was held against what it must give.
+constexpr bool WasCompared(Verdict verdict) {
+  return verdict == Verdict::kAgree || verdict == Verdict::kDiverged;
+}
 
 // The most serious first.
 enum class DivergenceKind : uint8_t {
@@ -31,7 +47,6 @@ enum class DivergenceKind : uint8_t {
 
 const char* VerdictName(Verdict verdict);
 const char* KindName(DivergenceKind kind);
-std::optional<DivergenceKind> KindFromName(absl::string_view name);
 
 // `replay` reports these, but by default they fail no campaign.
 constexpr bool IsMinor(DivergenceKind kind) { return kind >= DivergenceKind::kStride; }
@@ -73,16 +88,19 @@ struct ElementCounts {
 
 struct Comparison {
   Verdict verdict = Verdict::kAgree;
-  std::string reason;                   // For kUnsupported and kInvalid.
+  std::string reason;                   // Unless it was compared.
   std::vector<Divergence> divergences;  // Minor ones last, else by call and then by kind.
   ElementCounts values;                 // Outputs, and the elements of input storages.
   ElementCounts gradients;
   std::map<DType, ElementCounts> values_by_dtype;
   std::map<DType, ElementCounts> gradients_by_dtype;
+  bool lacks_gradients = false;  // Some were expected, and the target runs no backward pass.
 
   bool has_only_minor_divergences() const {
     return !divergences.empty() && IsMinor(divergences.front().kind);
   }
+  // The verdict that the elements earn if no divergence counts: kAgree or kInconclusive.
+  Verdict VerdictOfElements() const;
 };
 
 }  // namespace lockstep

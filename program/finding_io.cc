@@ -184,7 +184,7 @@ absl::StatusOr<CaseResult> Read(const proto::Run::Case& message) {
                     .expected_to_fail = message.expected_to_fail(),
                     .against_eager = message.against_eager()};
   ASSIGN_OR_RETURN(result.verdict,
-                   Named(message.verdict(), "verdict", Verdict::kInvalid, VerdictName));
+                   Named(message.verdict(), "verdict", kVerdicts.back(), VerdictName));
   if (!message.kind().empty()) {
     ASSIGN_OR_RETURN(result.kind, Kind(message.kind()));
   }

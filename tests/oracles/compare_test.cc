@@ -165,12 +165,39 @@ TEST_F(Oracles, TolerancesPassRoundingAndKeepUntouchedStoragesExact) {
 }
 
 TEST_F(Oracles, TolerancesPassAGradientThatIsOnlyRoundingNoise) {
+  Observation twin = expected_;
+  twin.calls[0].gradients[0]->reals = {1e-17, 0, 0, 0};
   expected().gradients[0]->reals = {-5e-8, 0, 1e-8, 0};
-  expected_ = WithTolerances(program_, expected_);
+  expected_ = WithTolerances(program_, expected_, twin);
   actual().gradients[0]->reals = {3e-7, 0, -2e-7, 0};
   EXPECT_EQ(Result().verdict, Verdict::kAgree);
-  actual().gradients[0]->reals[1] = 1e-3;
+  actual().gradients[0]->reals[1] = 1e-5;
   EXPECT_EQ(Result().verdict, Verdict::kDiverged);
+}
+
+TEST_F(Oracles, ALargeTensorHidesNoErrorInASmallOne) {
+  expected().outputs[0].tensor.reals = actual().outputs[0].tensor.reals = {1e7, 2e7, 3e7, 4e7};
+  expected_ = WithTolerances(program_, expected_, expected_);
+  EXPECT_EQ(Result().verdict, Verdict::kAgree);
+  actual().gradients[0]->reals = {0, 0, 0, 0};
+  EXPECT_THAT(Found(), ElementsAre(HasSubstr("gradient:")));
+}
+
+TEST_F(Oracles, AgreeingOnAlmostNothingIsInconclusive) {
+  expected().outputs[1].tensor.radii = {INFINITY};
+  expected().outputs[0].tensor.radii = {INFINITY, INFINITY, INFINITY, INFINITY};
+  EXPECT_EQ(Result().verdict, Verdict::kAgree);
+  expected().gradients[0]->radii = {9, 9, 9, 9};
+  EXPECT_EQ(Result().verdict, Verdict::kInconclusive);
+  actual().gradients[0]->reals[0] = 20;
+  EXPECT_EQ(Result().verdict, Verdict::kDiverged);
+}
+
+TEST_F(Oracles, SaysWhenTheTargetReportsNoGradients) {
+  EXPECT_FALSE(Result().lacks_gradients);
+  actual().gradients.clear();
+  EXPECT_TRUE(Result().lacks_gradients);
+  EXPECT_EQ(Result().verdict, Verdict::kAgree);
 }
 
 }  // namespace
