@@ -14,9 +14,12 @@ enum DriverConstant {
   kOutOfMemory = 2,
   kNoBinaryForGpu = 209,
   kEccUncorrectable = 214,
+  kNvlinkUncorrectable = 220,
   kJitCompilerNotFound = 221,
   kUnsupportedPtxVersion = 222,
   kJitCompilationDisabled = 223,
+  kContained = 226,
+  kLaunchTimeout = 702,  // The display's watchdog.
 
   kCapabilityMajor = 75,
   kCapabilityMinor = 76,

@@ -15,9 +15,10 @@ namespace {
 constexpr unsigned char kPoison = 0xFF;
 
 bool IsEnvironmentError(int result) {
-  constexpr std::array kErrors = {kOutOfMemory,           kNoBinaryForGpu,
-                                  kEccUncorrectable,      kJitCompilerNotFound,
-                                  kUnsupportedPtxVersion, kJitCompilationDisabled};
+  constexpr std::array kErrors = {
+      kOutOfMemory,           kNoBinaryForGpu,         kEccUncorrectable,    kJitCompilerNotFound,
+      kUnsupportedPtxVersion, kJitCompilationDisabled, kNvlinkUncorrectable, kContained,
+      kLaunchTimeout};
   return std::find(kErrors.begin(), kErrors.end(), result) != kErrors.end();
 }
 
