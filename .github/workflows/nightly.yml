@@ -1,4 +1,4 @@
-# Fuzzes in shards and merges them. Only a new finding fails it. See docs/nightly.md.
+# Fuzzes in shards and merges them. See docs/nightly.md.
 name: Nightly
 
 on:
@@ -29,9 +29,9 @@ jobs:
     runs-on: ubuntu-latest
     container: debian:12
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/build
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: binary
           path: build/lockstep
@@ -40,7 +40,6 @@ jobs:
     needs: build
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 330
     strategy:
       fail-fast: false
       matrix:
@@ -50,27 +49,37 @@ jobs:
           - { name: cuda, target: cuda }
           - { name: inductor, target: "torch:inductor" }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/build
+        with:
+          variant: ${{ matrix.name }}
       - name: Carry the corpus over from the last night
-        uses: actions/cache@v4
+        uses: actions/cache@v6
         with:
           path: guided-corpus
-          key: corpus-${{ matrix.name }}-${{ matrix.shard }}-${{ github.run_id }}
+          key: corpus-${{ matrix.name }}-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: corpus-${{ matrix.name }}-${{ matrix.shard }}-
       - name: Fuzz
+        # On the step, not the job: a job that times out is cancelled, and uploads nothing.
+        timeout-minutes: 310
         env:
           TARGET: ${{ matrix.target }}
           SHARD: ${{ matrix.shard }}
-        # Status 1 is a new finding, which the last job reports.
+        # Status 1 is a new finding or a sanitizer report, which the last job reports.
         run: |
           ./run fuzz --target "$TARGET" --seed "$GITHUB_RUN_NUMBER" --shard "$SHARD/$SHARDS" \
             --time "$TIME" --guided --guided-corpus guided-corpus --out out || [ $? -eq 1 ]
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.name }}-${{ matrix.shard }}
           path: out
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: sanitizer-reports-${{ matrix.name }}-${{ matrix.shard }}
+          path: guided-corpus/cuda_crashes
+          if-no-files-found: ignore
 
   report:
     needs: fuzz
@@ -78,27 +87,35 @@ jobs:
     runs-on: ubuntu-latest
     container: debian:12
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
       - name: Carry the history over from the last night
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: nightly
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: nightly-
       - name: Merge
+        # Afterwards the summary is there only if it is this night's.
         run: |
+          rm -f nightly/summary.md
           chmod +x binary/lockstep
           binary/lockstep merge shard-* --out nightly
       - name: Summary
         if: ${{ !cancelled() }}
-        run: cat nightly/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/cache/save@v4
-        if: ${{ !cancelled() }}
+        env:
+          FUZZ_RESULT: ${{ needs.fuzz.result }}
+        run: |
+          {
+            [ "$FUZZ_RESULT" = success ] || printf '**Not every shard ended well.**\n\n'
+            cat nightly/summary.md || echo "Nothing was merged."
+          } >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/cache/save@v6
+        if: ${{ !cancelled() && hashFiles('nightly/summary.md') != '' }}
         with:
           path: nightly
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
-        if: ${{ !cancelled() }}
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() && hashFiles('nightly/summary.md') != '' }}
         with:
           name: report
           path: |

@@ -19,7 +19,7 @@ jobs:
     container: debian:12
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/build
       - name: Conformance suite
         run: ./run conform --out out/conform
@@ -29,7 +29,7 @@ jobs:
       - name: Summary
         if: ${{ !cancelled() }}
         run: cat out/*/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: reports
@@ -42,7 +42,7 @@ jobs:
     steps:
       # Without git the checkout is an archive, and the lint checks list files with git.
       - run: apt-get update -qq && apt-get install -y -qq git ca-certificates
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: ./.github/actions/build
       - run: .ci/run
