@@ -16,10 +16,10 @@ set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 # In a wheel the binary is a script, so that pip puts it on the PATH.
 if(SKBUILD)
   install(TARGETS lockstep RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  install(FILES launcher/lockstep_dask.py DESTINATION ${SKBUILD_PLATLIB_DIR})
 else()
   install(TARGETS lockstep)
-  install(PROGRAMS launcher/lockstep_dask.py TYPE BIN RENAME lockstep-dask)
+  install(PROGRAMS ${PROJECT_SOURCE_DIR}/python/lockstep/dask_launcher.py TYPE BIN
+          RENAME lockstep-dask)
 endif()
 
 if(LOCKSTEP_GUIDED)

@@ -8,39 +8,40 @@ a task again when its worker dies. The exit status is that of `lockstep`.
 """
 
 import argparse
+import asyncio
 import ctypes
 import hashlib
 import io
+import itertools
+import json
 import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 BAD_INPUT = 2
 BROKEN = 3
 PR_SET_PDEATHSIG = 1
 
-
-class ShardResult(NamedTuple):
-    status: int
-    errors: str
-    archive: bytes
+# The exit status, the standard error, and the output folder as a zip file if there is one.
+ShardResult = tuple[int, str, bytes]
 
 
-def run_shard(lockstep: str, arguments: list[str], shard: str) -> ShardResult:
-    """Runs on a worker."""
-    from distributed import get_worker
-
-    prctl = ctypes.CDLL(None).prctl
+def shard_task(lockstep: str, arguments: list[str]) -> Callable[[str], ShardResult]:
+    """The task is a nested function, which travels by value: the cluster lacks this module."""
     jobs = [] if any(word.split("=")[0] == "--jobs" for word in arguments) else ["--jobs", "1"]
-    # Dask clears the folder of a worker that was killed.
-    with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch:
-        out = Path(scratch, "out")
-        try:
+
+    def run_shard(shard: str) -> tuple[int, str, bytes]:
+        from distributed import get_worker
+
+        prctl = ctypes.CDLL(None).prctl
+        # Dask clears the folder of a worker that was killed.
+        with tempfile.TemporaryDirectory(dir=get_worker().local_directory) as scratch:
+            out = Path(scratch, "out")
             done = subprocess.run(
                 [lockstep, "fuzz", *arguments, *jobs, "--shard", shard, "--out", out],
                 capture_output=True,
@@ -48,32 +49,37 @@ def run_shard(lockstep: str, arguments: list[str], shard: str) -> ShardResult:
                 errors="replace",
                 preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
             )
-        except OSError as error:
-            return ShardResult(BROKEN, f"cannot run {lockstep}: {error.strerror}", b"")
-        if not out.is_dir():
-            return ShardResult(done.returncode, done.stderr, b"")
-        archive = Path(shutil.make_archive(str(out), "zip", out))
-        return ShardResult(done.returncode, done.stderr, archive.read_bytes())
+            if not out.is_dir():
+                return done.returncode, done.stderr, b""
+            archive = Path(shutil.make_archive(str(out), "zip", out))
+            return done.returncode, done.stderr, archive.read_bytes()
+
+    return run_shard
 
 
-def unpack(archive: bytes, folder: Path) -> None:
-    """The folder appears whole or not at all."""
-    draft = folder.with_name(f".{folder.name}")
+def keep_shard(result: ShardResult, shards: Path, index: int) -> bool:
+    """Unpacks it, whole or not at all, and says whether it is done. No earlier try is replaced."""
+    status, _, archive = result
+    if not archive:
+        return False
+    shards.mkdir(parents=True, exist_ok=True)
+    draft = Path(tempfile.mkdtemp(prefix=".", dir=shards))
     zipfile.ZipFile(io.BytesIO(archive)).extractall(draft)
-    shutil.rmtree(folder, ignore_errors=True)
-    draft.rename(folder)
+    done = status in (0, 1) and bool(json.loads((draft / "summary.json").read_bytes())["finished"])
+    tries = (shards / f"{index}-failed-{number}" for number in itertools.count(1))
+    draft.rename(shards / str(index) if done else next(p for p in tries if not p.exists()))
+    return done
 
 
 def run_shards(options: argparse.Namespace, shards: Path) -> int:
     """Fills `shards` with a folder for each shard that it lacks. Gives 0, or how they failed."""
-    from distributed import Client, KilledWorker, as_completed
+    from distributed import Client, as_completed
 
     worst = 0
+    task = shard_task(options.lockstep, options.fuzz)
     with Client(options.scheduler, timeout=options.connect_timeout) as client:
         pending = {
-            client.submit(
-                run_shard, options.lockstep, options.fuzz, f"{i}/{options.shards}", pure=False
-            ): i
+            client.submit(task, f"{i}/{options.shards}", pure=False): i
             for i in range(options.shards)
             if not (shards / str(i)).is_dir()
         }
@@ -81,18 +87,21 @@ def run_shards(options: argparse.Namespace, shards: Path) -> int:
             index = pending.pop(future)
             try:
                 result = future.result()
-            except KilledWorker as error:
-                result = ShardResult(BROKEN, str(error), b"")
-            finished = result.status in (0, 1)
-            if result.archive:
-                unpack(result.archive, shards / (str(index) if finished else f"{index}-failed"))
-            outcome = "done" if finished else f"failed: {result.errors.strip()}"
+            except (Exception, asyncio.CancelledError) as error:
+                result = BROKEN, f"{type(error).__name__}: {error}", b""
+            status, errors, _ = result
+            done = keep_shard(result, shards, index)
+            outcome = "done" if done else f"failed: {errors.strip()}"
             print(f"shard {index}/{options.shards} {outcome}", file=sys.stderr, flush=True)
-            if result.status == BAD_INPUT:
+            if status == BAD_INPUT:
                 return BAD_INPUT
-            if not finished:
+            if not done:
                 worst = BROKEN
     return worst
+
+
+def finding_ids(folder: Path) -> set[str]:
+    return {path.parent.name for path in folder.glob("findings/[!.]*/finding.txtpb")}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -118,30 +127,31 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     options = parse_arguments()
     try:
-        import cloudpickle
         import distributed  # noqa: F401
     except ImportError:
         print("lockstep-dask needs Dask: pip install distributed", file=sys.stderr)
         return BROKEN
-    # Workers need the binary, but not this module.
-    if __name__ != "__main__":
-        cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
     # The same command finds the shards that it had finished.
     key = hashlib.sha256(repr((options.shards, options.fuzz)).encode()).hexdigest()[:12]
     shards = options.out / f"shards-{key}"
     try:
         failure = run_shards(options, shards)
-    except (OSError, KeyboardInterrupt) as error:
+    except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
         print(f"lockstep-dask: {str(error) or 'interrupted'}", file=sys.stderr)
         failure = BROKEN
     folders = sorted(path.parent for path in shards.glob("[0-9]*/results.txtpb"))
     if not folders:
-        return failure
+        return failure or BROKEN
     status = subprocess.run([options.lockstep, "merge", *folders, "--out", options.out]).returncode
-    if not failure and status in (0, 1):
+    merged = finding_ids(options.out)
+    # Status 0 says that every shard is there and has finished; 1 does not.
+    is_whole = status == 0 or (status == 1 and not failure)
+    if is_whole and all(finding_ids(folder) <= merged for folder in folders):
         shutil.rmtree(shards)
-    return failure or status
+    if failure == BAD_INPUT:
+        return BAD_INPUT
+    return status if status >= 0 else BROKEN
 
 
 if __name__ == "__main__":
