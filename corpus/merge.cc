@@ -30,6 +30,7 @@ absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs) {
   };
   std::map<std::string, int> shard_counts;
   std::map<std::string, Run*> furthest;
+  std::ranges::sort(runs, std::greater(), progress);
   for (Run& run : runs) {
     const int count = shard_counts.emplace(run.CampaignKey(), run.shard_count).first->second;
     if (count != run.shard_count) {
@@ -38,7 +39,18 @@ absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs) {
                      " shards, so the folders have programs in common; merge one of the two sets");
     }
     Run*& kept = furthest[run.Key()];
-    if (kept == nullptr || progress(*kept) < progress(run)) kept = &run;
+    if (kept == nullptr) {
+      kept = &run;
+      kept->merged = true;
+      continue;
+    }
+    // Guided runs, and those of another binary, need not have met the same bugs.
+    for (const Finding& finding : run.findings) {
+      if (finding.status == FindingStatus::kNew &&
+          std::ranges::count(kept->findings, finding.id, &Finding::id) == 0) {
+        kept->findings.push_back(finding);
+      }
+    }
   }
   std::vector<Run> merged;
   for (auto& [key, run] : furthest) merged.push_back(std::move(*run));

@@ -8,6 +8,7 @@
 namespace lockstep {
 
 // Each piece of work once, in a fixed order: of several copies of a run, the one that got furthest.
+// It also gets the new findings that only another copy has.
 // Fails if two runs split one campaign in different ways, since they would count programs twice.
 absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs);
 

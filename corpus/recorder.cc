@@ -13,7 +13,8 @@ constexpr double kCheckpointSeconds = 1;
 
 }  // namespace
 
-Recorder::Clock Recorder::Clock::Start() { return {.wall = NowSeconds()}; }
+// The CPU time does not start at zero: a process inherits that of the script that it replaced.
+Recorder::Clock Recorder::Clock::Start() { return {NowSeconds(), CpuSeconds()}; }
 
 Finding* Recorder::Find(const std::string& id) {
   const auto found = std::find_if(run_.findings.begin(), run_.findings.end(),

@@ -11,7 +11,7 @@ namespace lockstep {
 // Keeps one run of a command up to date, in memory and in the output folder.
 class Recorder {
  public:
-  // `folder` may be null. The time since the last recorder, or since the process began, is this
+  // `folder` may be null. The time since the last recorder, or since Clock::Start, is this
   // run's: `clock` carries that from one to the next.
   struct Clock {
     static Clock Start();

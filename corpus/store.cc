@@ -7,16 +7,18 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "corpus/triage.h"
 #include "program/embedded_file.h"
 #include "program/files.h"
 #include "program/finding_io.h"
 #include "program/io.h"
+#include "program/proto_comments.h"
 #include "program/status.h"
+#include "reports/console.h"
 
 namespace lockstep {
 
@@ -53,6 +55,46 @@ absl::Status WriteFiles(const StoredFinding& stored, const std::string& folder,
   return WriteFileAtomically(absl::StrCat(folder, "/", kFindingFile), FindingText(stored.finding));
 }
 
+absl::Status CreateWhole(const std::string& folder,
+                         const std::function<absl::Status(const std::string&)>& fill) {
+  // The writer holds the lock of the folder above, so one name for the draft is enough.
+  const fs::path draft = fs::path(folder).parent_path() / ".lockstep-draft";
+  std::error_code error;
+  fs::remove_all(draft, error);
+  absl::Status status = fill(draft);
+  if (status.ok()) {
+    fs::rename(draft, folder, error);
+    if (error) status = Unavailable("cannot create ", folder, ": ", error.message());
+  }
+  fs::remove_all(draft, error);
+  return status;
+}
+
+// Whether accepting `found` needs no entry but this one.
+bool StandsFor(const StoredFinding& entry, const StoredFinding& found) {
+  const Finding& finding = found.finding;
+  if (finding.status != FindingStatus::kNew && entry.finding.id == finding.id &&
+      NamesVersion(entry.finding, finding.target)) {
+    return true;
+  }
+  // New on a version that the entry names: the entry's own program has stopped showing the bug.
+  return entry.finding.target.device == finding.target.device &&
+         (!NamesVersion(entry.finding, finding.target) || entry.program == found.program);
+}
+
+void MakeKnown(Finding& finding, const std::string& version, const std::string& note,
+               const std::string& link) {
+  finding.status = FindingStatus::kKnown;
+  finding.group = finding.id;
+  finding.versions.insert(ReleaseOf(version));
+  if (!note.empty()) finding.note = note;
+  if (!link.empty()) finding.link = link;
+  // An entry is shared between machines, and these name paths of this one.
+  finding.target.python.clear();
+  finding.target.details.clear();
+  finding.trace.clear();
+}
+
 }  // namespace
 
 bool IsFindingFolder(const std::string& folder) {
@@ -73,19 +115,30 @@ absl::StatusOr<StoredFinding> ReadFindingFolder(const std::string& folder) {
 
 absl::Status WriteFindingFolder(const StoredFinding& stored, const std::string& folder,
                                 const std::string& report) {
-  std::error_code error;
-  if (fs::exists(folder, error)) return WriteFiles(stored, folder, report);
+  const auto fill = [&](const std::string& path) { return WriteFiles(stored, path, report); };
+  return Exists(folder) ? fill(folder) : CreateWhole(folder, fill);
+}
 
-  // The writer holds the lock of the folder above, so one name for the draft is enough.
-  const fs::path draft = fs::path(folder).parent_path() / ".draft";
-  fs::remove_all(draft, error);
-  absl::Status status = WriteFiles(stored, draft, report);
-  if (status.ok()) {
-    fs::rename(draft, folder, error);
-    if (error) status = Unavailable("cannot create ", folder, ": ", error.message());
+absl::StatusOr<FolderContents> ReadFolderContents(const std::string& folder) {
+  FolderContents contents;
+  std::error_code error;
+  for (fs::recursive_directory_iterator it(folder, error), end; !error && it != end;
+       it.increment(error)) {
+    if (std::error_code unused; !it->is_regular_file(unused)) continue;
+    ASSIGN_OR_RETURN(contents[it->path().lexically_relative(folder)],
+                     ReadFile(it->path(), int64_t{1} << 30));
   }
-  fs::remove_all(draft, error);
-  return status;
+  if (error) return Invalid("cannot read the folder ", folder, ": ", error.message());
+  return contents;
+}
+
+absl::Status WriteFolderContents(const FolderContents& contents, const std::string& folder) {
+  return CreateWhole(folder, [&](const std::string& draft) {
+    for (const auto& [name, text] : contents) {
+      RETURN_IF_ERROR(WriteFileAtomically(fs::path(draft) / name, text));
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<std::vector<StoredFinding>> ReadEntries(const std::string& folder) {
@@ -93,7 +146,13 @@ absl::StatusOr<std::vector<StoredFinding>> ReadEntries(const std::string& folder
   if (folder.empty()) {
     ASSIGN_OR_RETURN(by_id, BuiltInEntries());
   }
-  for (const std::string& path : ListFolder(folder.empty() ? kDefaultCorpus : folder)) {
+  std::vector<std::string> paths;
+  if (!folder.empty() || IsFolder(fs::path(kDefaultCorpus).parent_path())) {
+    ASSIGN_OR_RETURN(paths, ListFolder(folder.empty() ? kDefaultCorpus : folder));
+  }
+  for (const std::string& path : paths) {
+    if (!IsFolder(path)) continue;
+    RETURN_IF_ERROR(ListFolder(path).status());
     if (!IsFindingFolder(path)) continue;
     ASSIGN_OR_RETURN(const StoredFinding entry, ReadFindingFolder(path));
     by_id[entry.finding.id] = entry;
@@ -103,33 +162,36 @@ absl::StatusOr<std::vector<StoredFinding>> ReadEntries(const std::string& folder
   return entries;
 }
 
-absl::Status Accept(StoredFinding stored, const std::string& note, const std::string& link,
-                    const std::string& corpus) {
+absl::StatusOr<std::string> Accept(StoredFinding stored, const std::string& note,
+                                   const std::string& link, const std::string& corpus) {
   ASSIGN_OR_RETURN(const FolderLock lock, FolderLock::Take(corpus, FolderLock::IfHeld::kWait));
-  const std::string folder = fs::path(corpus) / stored.finding.id;
-  const std::string version = ReleaseOf(stored.finding.target.version);
-  if (IsFindingFolder(folder)) {
-    ASSIGN_OR_RETURN(StoredFinding entry, ReadFindingFolder(folder));
-    // New on a version that the entry names: the entry's own program has stopped showing the bug.
-    if (stored.finding.status == FindingStatus::kNew && entry.finding.versions.contains(version)) {
-      stored.finding.note = entry.finding.note;
-      stored.finding.link = entry.finding.link;
-      stored.finding.versions = entry.finding.versions;
-    } else {
-      stored = std::move(entry);
-    }
+  // An entry of the default corpus takes the place of a built-in one with its ID.
+  std::map<std::string, StoredFinding> built_in;
+  if (corpus == kDefaultCorpus) {
+    ASSIGN_OR_RETURN(built_in, BuiltInEntries());
   }
-  Finding& finding = stored.finding;
-  finding.status = FindingStatus::kKnown;
-  finding.group = finding.id;
-  finding.versions.insert(version);
-  if (!note.empty()) finding.note = note;
-  if (!link.empty()) finding.link = link;
-  // An entry is shared between machines, and these name paths of this one.
-  finding.target.python.clear();
-  finding.target.details.clear();
-  finding.trace.clear();
-  return WriteFindingFolder(stored, folder);
+  const std::string version = stored.finding.target.version;
+  for (int number = 1;; ++number) {
+    const std::string id = stored.finding.id + (number == 1 ? "" : absl::StrCat("-", number));
+    const std::string folder = fs::path(corpus) / id;
+    if (IsFindingFolder(folder)) {
+      ASSIGN_OR_RETURN(StoredFinding entry, ReadFindingFolder(folder));
+      if (!StandsFor(entry, stored)) continue;
+      MakeKnown(entry.finding, version, note, link);
+      RETURN_IF_ERROR(
+          RewriteKeepingComments(fs::path(folder) / kFindingFile, FindingText(entry.finding)));
+      return id;
+    }
+    if (Exists(folder)) continue;
+    if (const auto entry = built_in.find(id); entry != built_in.end()) {
+      if (!StandsFor(entry->second, stored)) continue;
+      stored = entry->second;
+    }
+    stored.finding.id = id;
+    MakeKnown(stored.finding, version, note, link);
+    RETURN_IF_ERROR(WriteFindingFolder(stored, folder));
+    return id;
+  }
 }
 
 absl::StatusOr<FolderLock> FolderLock::Take(const std::string& folder, IfHeld if_held) {
@@ -143,10 +205,13 @@ absl::StatusOr<FolderLock> FolderLock::Take(const std::string& folder, IfHeld if
   if (lock.fd_ < 0) {
     return Unavailable("cannot open ", folder, ": ", std::generic_category().message(errno));
   }
-  // Any other failure is a network file system without locks, where we go on without one.
-  if (flock(lock.fd_, LOCK_EX | (if_held == IfHeld::kFail ? LOCK_NB : 0)) != 0 &&
-      errno == EWOULDBLOCK) {
-    return Invalid("another run is using ", folder, "; wait for it, or choose another --out");
+  if (flock(lock.fd_, LOCK_EX | (if_held == IfHeld::kFail ? LOCK_NB : 0)) != 0) {
+    if (errno == EWOULDBLOCK) {
+      return Invalid("another run is using ", folder, "; wait for it, or choose another --out");
+    }
+    Remark(absl::StrCat("Warning: cannot lock ", folder, ": ",
+                        std::generic_category().message(errno),
+                        ". Nothing keeps another run from writing there at the same time."));
   }
   return lock;
 }
@@ -155,16 +220,6 @@ FolderLock::FolderLock(FolderLock&& other) noexcept : fd_(std::exchange(other.fd
 
 FolderLock::~FolderLock() {
   if (fd_ >= 0) close(fd_);
-}
-
-std::vector<std::string> ListFolder(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    if (!absl::StartsWith(it->path().filename().string(), ".")) paths.push_back(it->path());
-  }
-  std::sort(paths.begin(), paths.end());
-  return paths;
 }
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -28,21 +29,28 @@ absl::StatusOr<StoredFinding> ReadFindingFolder(const std::string& folder);
 absl::Status WriteFindingFolder(const StoredFinding& stored, const std::string& folder,
                                 const std::string& report = "");
 
+// A folder's files, as people may have edited and added to them, by their paths inside it.
+using FolderContents = std::map<std::string, std::string>;
+absl::StatusOr<FolderContents> ReadFolderContents(const std::string& folder);
+// The folder must not exist. It appears whole or not at all.
+absl::Status WriteFolderContents(const FolderContents& contents, const std::string& folder);
+
 // The entries in `folder`, by ID; a folder that does not exist has none. With an empty name: those
 // in kDefaultCorpus and those built into the binary.
 absl::StatusOr<std::vector<StoredFinding>> ReadEntries(const std::string& folder);
 
-// Makes the finding a known entry for its target's version, or adds that version to the entry that
-// exists. An empty note or link keeps the entry's own.
-absl::Status Accept(StoredFinding stored, const std::string& note, const std::string& link,
-                    const std::string& corpus);
+// Makes the finding a known entry for its target's version, and gives the entry's ID. An entry that
+// stands for it already only gains that version, and a note or link that is not empty. Where the ID
+// is taken by another device's entry, or by one that no longer shows the bug, it becomes "ID-2".
+absl::StatusOr<std::string> Accept(StoredFinding stored, const std::string& note,
+                                   const std::string& link, const std::string& corpus);
 
 // Holds an advisory lock on a folder, which the system drops when the process dies.
 class FolderLock {
  public:
   enum class IfHeld : uint8_t { kWait, kFail };
 
-  // Creates the folder if it is missing.
+  // Creates the folder if it is missing. Warns, and goes on, where the file system has no locks.
   static absl::StatusOr<FolderLock> Take(const std::string& folder, IfHeld if_held);
 
   FolderLock(FolderLock&& other) noexcept;
@@ -53,8 +61,5 @@ class FolderLock {
 
   int fd_;
 };
-
-// The paths of what is in a folder, sorted, without hidden names.
-std::vector<std::string> ListFolder(const std::string& folder);
 
 }  // namespace lockstep

@@ -2,7 +2,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <map>
+#include <new>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -67,6 +70,25 @@ CLI::Option* AddText(CLI::App& app, const std::string& name, const char* type, s
   return app.add_option(name, field, help)->type_name(type);
 }
 
+// A shell leaves the ~ of `--out=~/results` as it is.
+std::string WithHomeExpanded(const std::string& path) {
+  const char* home = std::getenv("HOME");
+  const bool starts_at_home = home != nullptr && (path == "~" || path.starts_with("~/"));
+  return starts_at_home ? home + path.substr(1) : path;
+}
+
+CLI::Option* AddPath(CLI::App& app, const std::string& name, const char* type, std::string& field,
+                     const std::string& help) {
+  return AddText(app, name, type, field, help)->transform(WithHomeExpanded);
+}
+
+CLI::Option* AddOut(CLI::App& app, const std::string& name, const char* type, std::string& field,
+                    const std::string& help) {
+  return AddPath(app, name, type, field, help)->check([](const std::string& path) {
+    return std::string(path.empty() ? "the path is empty" : "");
+  });
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -76,7 +98,7 @@ class CommandLine {
     app_.footer(
         "`lockstep COMMAND --help` shows a command's options.\n"
         "Exit status: 0 nothing new, 1 a new divergence, 2 bad usage or input, 3 Lockstep or its\n"
-        "environment failed.");
+        "environment failed, 4 inconclusive.");
     AddFuzz();
     AddCaseCommands();
     AddProgramCommands();
@@ -93,7 +115,7 @@ class CommandLine {
       app_.parse(std::vector<std::string>(words.rbegin(), words.rend()));
     } catch (const CLI::Success& request) {  // For help or the version.
       app_.exit(request);
-      return commands::kNothingNew;
+      return kNothingNew;
     } catch (const CLI::ParseError& error) {
       return Invalid(error.what(), "\n`lockstep ", words.front(), " --help` shows the options.");
     }
@@ -119,6 +141,7 @@ class CommandLine {
     app.add_option("--python", options_.pythons,
                    "A Python that has PyTorch; repeat it for several versions")
         ->type_name("PATH")
+        ->transform(WithHomeExpanded)
         ->allow_extra_args(false)
         ->delimiter(',');
   }
@@ -138,6 +161,10 @@ class CommandLine {
     AddText(app, "--target", "T[,T...]", options_.target,
             "cuda (the default), torch:MODE or exec:COMMAND");
     AddPython(app);
+    app.add_option("--preload", options_.preloads, "Import this in the worker first; repeatable")
+        ->type_name("FILE.py|MODULE")
+        ->transform(WithHomeExpanded)
+        ->allow_extra_args(false);
     AddCudaOptions(app);
     AddText(app, "--stage", "NAME", options_.stage, "Run the target only up to this stage");
     AddNumber(app, "--jobs", options_.jobs, 1, 1024, "Worker processes (one a core, at most 8)");
@@ -148,7 +175,7 @@ class CommandLine {
   }
 
   CLI::Option* AddGeneratorOptions(CLI::App& app) {
-    AddText(app, "--profile", "NAME|FILE", options_.profile, "What kind of programs (default)");
+    AddPath(app, "--profile", "NAME|FILE", options_.profile, "What kind of programs (default)");
     AddNumber<uint64_t>(app, "--seed", options_.seed, 0, UINT64_MAX,
                         "The same seed gives the same programs (1)");
     AddParsed(app, "--shard", "I/N", "Take only share I of N, counting from 0",
@@ -179,7 +206,7 @@ class CommandLine {
   }
 
   void AddCorpus(CLI::App& app) {
-    AddText(app, "--corpus", "DIR", options_.corpus,
+    AddPath(app, "--corpus", "DIR", options_.corpus,
             "The known bugs (corpus/entries, and those built in)");
   }
 
@@ -194,9 +221,9 @@ class CommandLine {
     AddTargetOptions(fuzz);
     AddGeneratorOptions(fuzz);
     AddDuration(fuzz, "--time", options_.seconds, "How long (1m, unless there is --programs)");
-    AddText(fuzz, "--out", "DIR", options_.out, "For findings and reports (lockstep-out)");
+    AddOut(fuzz, "--out", "DIR", options_.out, "For findings and reports (lockstep-out)");
     fuzz.add_flag("--guided", options_.guided, "Steer by coverage");
-    AddText(fuzz, "--guided-corpus", "DIR", options_.guided_corpus,
+    AddPath(fuzz, "--guided-corpus", "DIR", options_.guided_corpus,
             "Where --guided keeps its programs");
     AddCorpus(fuzz);
     AddStrict(fuzz);
@@ -217,7 +244,7 @@ class CommandLine {
     AddPaths(replay, "PATH", "Programs, Python files, findings, or folders of them", true);
     for (CLI::App* app : {&conform, &replay}) {
       AddTargetOptions(*app);
-      AddText(*app, "--out", "DIR", options_.out, "Write findings and reports here");
+      AddOut(*app, "--out", "DIR", options_.out, "Write findings and reports here");
       AddCorpus(*app);
       AddImportOptions(*app);
     }
@@ -227,9 +254,9 @@ class CommandLine {
         ->allow_extra_args(false)
         ->delimiter(',');
     AddStrict(conform);
-    AddText(conform, "--expected", "FILE", options_.expected,
+    AddPath(conform, "--expected", "FILE", options_.expected,
             "Expected failures, in place of those built in");
-    AddText(conform, "--write-expected", "FILE", options_.write_expected,
+    AddPath(conform, "--write-expected", "FILE", options_.write_expected,
             "Record this run's failures as expected");
   }
 
@@ -237,7 +264,7 @@ class CommandLine {
     CLI::App& shrink =
         Add("shrink", commands::Shrink, "Cut a program that diverges down to a few ops");
     AddPaths(shrink, "FILE", "A program, a Python file or a finding", false);
-    AddText(shrink, "-o,--out", "FILE", options_.out, "For the smallest program")->required();
+    AddOut(shrink, "-o,--out", "FILE", options_.out, "For the smallest program")->required();
     AddTargetOptions(shrink);
     AddDuration(shrink, "--time", options_.seconds, "Keep the best found by then");
     AddImportOptions(shrink);
@@ -253,12 +280,12 @@ class CommandLine {
 
     CLI::App& generate = Add("generate", commands::Generate, "Write random programs to files");
     AddGeneratorOptions(generate)->required();
-    AddText(generate, "--out", "DIR", options_.out, "For the programs")->required();
+    AddOut(generate, "--out", "DIR", options_.out, "For the programs")->required();
 
     CLI::App& import =
         Add("import", commands::Import, "Turn PyTorch code and its example calls into a program");
     AddPaths(import, "FILE.py", "The Python file", false);
-    AddText(import, "-o,--out", "FILE", options_.out, "For the program")->required();
+    AddOut(import, "-o,--out", "FILE", options_.out, "For the program")->required();
     AddImportOptions(import);
     AddPython(import);
   }
@@ -270,12 +297,12 @@ class CommandLine {
              true);
     AddText(accept, "--note", "TEXT", options_.note, "What the bug is");
     AddText(accept, "--link", "URL", options_.link, "Where it is tracked");
-    AddText(accept, "--corpus", "DIR", options_.corpus, "Where the entries go (corpus/entries)");
+    AddPath(accept, "--corpus", "DIR", options_.corpus, "Where the entries go (corpus/entries)");
 
     CLI::App& merge =
         Add("merge", commands::Merge, "Combine output folders, such as those of shards");
     AddPaths(merge, "DIR", "Output folders", true);
-    AddText(merge, "--out", "DIR", options_.out, "For the combined results")->required();
+    AddOut(merge, "--out", "DIR", options_.out, "For the combined results")->required();
     merge.add_flag("--no-grouping", options_.no_grouping,
                    "Keep apart findings that look like one bug");
 
@@ -333,13 +360,20 @@ int main(int argc, char** argv) {
   using namespace lockstep;
   // A file-size limit then fails the write, as a full disk does, and does not kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  GuardStandardStreams();
+  std::set_new_handler([] {
+    std::fputs("lockstep: out of memory\n", stderr);
+    std::_Exit(kBroken);
+  });
   std::vector<std::string> words(argv + 1, argv + argc);
   if (!words.empty() && words.front() == "help") {
     words.erase(words.begin());
     words.emplace_back("--help");
   }
-  const commands::Result result = CommandLine().Run(words);
+  commands::Result result = CommandLine().Run(words);
+  if (result.ok() && !StandardOutputIsWhole())
+    result = Unavailable("cannot write to standard output");
   if (result.ok()) return *result;
   Remark(absl::StrCat("lockstep: ", result.status().message()));
-  return absl::IsInvalidArgument(result.status()) ? commands::kBadInput : commands::kBroken;
+  return absl::IsInvalidArgument(result.status()) ? kBadInput : kBroken;
 }

@@ -10,6 +10,7 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kNoSubject = -1;
+constexpr int kMostUndecidedPercent = 90;
 
 Divergence Raised(const CallPair& pair, const Failure& failure) {
   const bool in_backward = failure.phase == Failure::Phase::kBackward;
@@ -85,9 +86,10 @@ Comparison Compare(const Program& program, const Observation& expected, const Ob
                      return std::tuple(IsMinor(a.kind), a.call, a.kind) <
                             std::tuple(IsMinor(b.kind), b.call, b.kind);
                    });
-  result.verdict = result.VerdictOfElements();
-  if (result.verdict == Verdict::kInconclusive) {
-    result.reason = "over 90% of the elements are undecided";
+  ElementCounts all = result.values;
+  all.Add(result.gradients);
+  if (all.undecided * 100 > all.compared * kMostUndecidedPercent) {
+    result.Doubt(absl::StrCat("over ", kMostUndecidedPercent, "% of the elements are undecided"));
   }
   if (!result.divergences.empty()) result.verdict = Verdict::kDiverged;
   return result;

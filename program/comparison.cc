@@ -17,12 +17,14 @@ const char* VerdictName(Verdict verdict) { return kVerdictNames[static_cast<int>
 
 const char* KindName(DivergenceKind kind) { return kKindNames[static_cast<int>(kind)]; }
 
-Verdict Comparison::VerdictOfElements() const {
-  constexpr double kMostUndecided = 0.9;
-  ElementCounts all = values;
-  all.Add(gradients);
-  const bool too_few = static_cast<double>(all.undecided) > kMostUndecided * all.compared;
-  return too_few ? Verdict::kInconclusive : Verdict::kAgree;
+Verdict Comparison::CountedVerdict(bool count_minor) const {
+  if (count_minor || !has_only_minor_divergences()) return verdict;
+  return reason.empty() ? Verdict::kAgree : Verdict::kInconclusive;
+}
+
+void Comparison::Doubt(const std::string& why) {
+  reason = why;
+  if (verdict == Verdict::kAgree) verdict = Verdict::kInconclusive;
 }
 
 }  // namespace lockstep

@@ -88,7 +88,7 @@ struct ElementCounts {
 
 struct Comparison {
   Verdict verdict = Verdict::kAgree;
-  std::string reason;                   // Unless it was compared.
+  std::string reason;                   // Why it is not kAgree, divergences aside.
   std::vector<Divergence> divergences;  // Minor ones last, else by call and then by kind.
   ElementCounts values;                 // Outputs, and the elements of input storages.
   ElementCounts gradients;
@@ -99,8 +99,10 @@ struct Comparison {
   bool has_only_minor_divergences() const {
     return !divergences.empty() && IsMinor(divergences.front().kind);
   }
-  // The verdict that the elements earn if no divergence counts: kAgree or kInconclusive.
-  Verdict VerdictOfElements() const;
+  // Unless `count_minor`, minor divergences leave the verdict as it would be without them.
+  Verdict CountedVerdict(bool count_minor) const;
+  // Keeps the verdict from being kAgree.
+  void Doubt(const std::string& why);
 };
 
 }  // namespace lockstep

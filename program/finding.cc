@@ -33,7 +33,8 @@ int64_t CountOf(const Counts& counts, const std::string& group, const std::strin
 }
 
 std::string Run::CampaignKey() const {
-  return absl::StrCat(command, "|", target.Label(), "|", profile, "|", seed, "|", settings);
+  return absl::StrCat(command, "|", target.Label(), "|", target.build, "|", profile, "|", seed, "|",
+                      settings);
 }
 
 std::string Run::Key() const { return absl::StrCat(CampaignKey(), "|", shard, "/", shard_count); }

@@ -12,6 +12,8 @@
 // What runs found: the in-memory form of proto/finding.proto.
 namespace lockstep {
 
+inline constexpr char kSimulatorCaveat[] = "Kernels ran on the PTX simulator, not on a GPU.";
+
 // A target as it was run.
 struct Setup {
   std::string name;
@@ -24,6 +26,7 @@ struct Setup {
   std::vector<std::string> preloads;  // From --preload.
   std::string build;                  // See TargetInfo.
   std::vector<std::string> caveats;
+  std::string device_option;  // The --device that runs it there again.
 
   // Such as "torch:inductor 2.14.1 (cpu)".
   std::string Label() const;
@@ -92,6 +95,9 @@ using Counts = std::map<std::string, Tally>;
 void AddCounts(Counts& total, const Counts& more);
 int64_t CountOf(const Counts& counts, const std::string& group, const std::string& name);
 
+// In the group "guided": the memory errors and undefined behaviour that the sanitizers reported.
+inline constexpr char kSanitizerReports[] = "sanitizer_reports";
+
 // One program of `replay` or `conform`.
 struct CaseResult {
   std::string name;
@@ -117,6 +123,7 @@ struct Run {
   uint64_t build = 0;     // A hash of the binary that did the work.
 
   bool finished = false;
+  bool merged = false;  // `merge` stored it, so the other shards should be beside it.
   int64_t programs = 0;
   int64_t started = 0;  // Unix time.
   double cpu_seconds = 0;

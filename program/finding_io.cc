@@ -41,14 +41,25 @@ void Write(const Setup& setup, proto::Setup& message) {
   for (const std::string& preload : setup.preloads) message.add_preloads(Printable(preload));
   message.set_build(Printable(setup.build));
   for (const std::string& caveat : setup.caveats) message.add_caveats(Printable(caveat));
+  message.set_device_option(Printable(setup.device_option));
 }
 
 Setup Read(const proto::Setup& message) {
-  return {message.name(),   message.version(),
-          message.device(), message.details(),
-          message.fault(),  message.last_stage(),
-          message.python(), {message.preloads().begin(), message.preloads().end()},
-          message.build(),  {message.caveats().begin(), message.caveats().end()}};
+  Setup setup = {.name = message.name(),
+                 .version = message.version(),
+                 .device = message.device(),
+                 .details = message.details(),
+                 .fault = message.fault(),
+                 .last_stage = message.last_stage(),
+                 .python = message.python(),
+                 .preloads = {message.preloads().begin(), message.preloads().end()},
+                 .build = message.build(),
+                 .caveats = {message.caveats().begin(), message.caveats().end()},
+                 .device_option = message.device_option()};
+  // Files of 0.1.0 have only the device to say these by.
+  if (setup.device_option.empty() && setup.device == "gpu") setup.device_option = setup.device;
+  if (setup.caveats.empty() && setup.device == "sim") setup.caveats = {kSimulatorCaveat};
+  return setup;
 }
 
 void Write(const ElementDifference& elements, proto::Finding::Elements& message) {
@@ -157,6 +168,7 @@ void Write(const Run& run, proto::Run& message) {
   message.set_settings(run.settings);
   message.set_build(run.build);
   message.set_finished(run.finished);
+  message.set_merged(run.merged);
   message.set_programs(run.programs);
   message.set_started(run.started);
   message.set_cpu_seconds(run.cpu_seconds);
@@ -201,6 +213,7 @@ absl::StatusOr<Run> Read(const proto::Run& message) {
           .settings = message.settings(),
           .build = message.build(),
           .finished = message.finished(),
+          .merged = message.merged(),
           .programs = message.programs(),
           .started = message.started(),
           .cpu_seconds = message.cpu_seconds(),

@@ -16,8 +16,6 @@
 namespace lockstep {
 namespace {
 
-std::string DataFileOf(const std::string& path) { return path + ".data"; }
-
 proto::Program MessageOf(const Program& program) {
   proto::Program message;
   ToProto(program, message);
@@ -63,6 +61,10 @@ std::string MoveBytesToFile(proto::Program& message) {
 }
 
 }  // namespace
+
+std::string DataFileOf(const std::string& path) {
+  return (Exists(path + ".data") ? path : FollowLinks(path)) + ".data";
+}
 
 absl::StatusOr<Program> ParseProgram(const std::string& text, const std::string& origin) {
   return Parse(text, origin, "");

@@ -20,6 +20,8 @@ std::string ProgramText(const Program& program);
 // Atomic. Data held as bytes goes to the file `path` + ".data". A path that ends in ".json" gets
 // JSON.
 absl::Status WriteProgram(const Program& program, const std::string& path);
+// Where the program at `path` keeps its large storages.
+std::string DataFileOf(const std::string& path);
 
 // The compact wire form, for fuzzer inputs.
 std::string SerializeProgram(const Program& program);

@@ -1,8 +1,10 @@
 #include "reports/console.h"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <thread>
 
@@ -40,6 +42,17 @@ size_t TerminalWidth() {
 void Print(const std::string& text) { Write(stdout, text); }
 
 void Remark(const std::string& line) { Write(stderr, Printable(line) + "\n"); }
+
+void GuardStandardStreams() {
+  // Or the next file to be opened would take the closed stream's place.
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+  // A handler, unlike SIG_IGN, does not pass to the processes that this one starts.
+  std::signal(SIGPIPE, [](int) {});
+}
+
+bool StandardOutputIsWhole() { return std::fflush(stdout) == 0 && std::ferror(stdout) == 0; }
 
 struct ProgressLine::State {
   void Draw() {

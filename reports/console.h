@@ -9,6 +9,11 @@ namespace lockstep {
 void Print(const std::string& text);
 void Remark(const std::string& line);
 
+// Makes a write to a closed standard output or pipe fail like any other. Call it first.
+void GuardStandardStreams();
+// Whether all that was printed has arrived.
+bool StandardOutputIsWhole();
+
 // A line at the foot of a terminal, with the time since it was made. Elsewhere it prints a line a
 // minute, so that a CI log shows life. Safe to share between threads.
 class ProgressLine {

@@ -11,6 +11,7 @@
 #include "program/features.h"
 #include "program/finding_io.h"
 #include "program/op_spec.h"
+#include "reports/conclusion.h"
 #include "reports/reports.h"
 #include "reports/wording.h"
 
@@ -123,6 +124,12 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
   footer += Escaped(absl::StrCat("From ", finding.origin, "."));
   for (const auto& [target, status_there] : summary.seen_on.at(finding.id)) {
     footer += Escaped(absl::StrCat(" On ", target, ": ", StatusName(status_there), "."));
+  }
+  if (const auto others = summary.variants.find(finding.id); others != summary.variants.end()) {
+    footer += " Taken for the same bug: ";
+    for (const std::string& id : others->second) {
+      footer += Link(absl::StrCat("findings/", id, "/report.md"), id);
+    }
   }
   return absl::StrCat("<details class=\"finding\" id=\"", Escaped(finding.id), "\"",
                       is_open ? " open>" : ">", html, Tag("p", footer, "quiet"), "</details>\n");
@@ -265,6 +272,10 @@ std::string IndexHtml(const Summary& summary, const std::vector<HistoryPoint>& h
       Text("h1", title) + Text("p", absl::StrCat(VerdictsPhrase(summary), ". Started ",
                                                  Date(summary.started, "%Y-%m-%d %H:%M UTC"), "; ",
                                                  Duration(summary.cpu_seconds), " of CPU time."));
+  body += Text("p", ComparedPhrase(summary));
+  for (const std::string& reason : ReasonPhrases(summary)) body += Text("p", reason, "quiet");
+  for (const Problem& problem : ProblemsOf(summary))
+    body += Tag("p", Text("b", problem.text), "new");
   for (const std::string& caveat : Caveats(summary)) body += Text("p", caveat, "quiet");
   std::string tiles;
   for (const FindingStatus status : kStatuses) {

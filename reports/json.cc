@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "program/program.h"
+#include "reports/conclusion.h"
 #include "reports/reports.h"
 
 namespace lockstep {
@@ -10,8 +11,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Present even when nothing was counted, so that a script need not test for them.
-constexpr std::array kGroups = {"unsupported", "invalid",           "minor", "families",
-                                "pairs",       "interacting_pairs", "ops"};
+constexpr std::array kGroups = {"unsupported", "invalid", "inconclusive",      "too_large", "minor",
+                                "families",    "pairs",   "interacting_pairs", "ops"};
 
 double Rounded(double seconds) { return std::round(seconds * 1000) / 1000; }
 
@@ -70,6 +71,7 @@ Json RunJson(const Run& run) {
   object["version"] = run.target.version;
   object["device"] = run.target.device;
   object["details"] = run.target.details;
+  if (!run.target.build.empty()) object["build"] = run.target.build;
   if (!run.target.fault.empty()) object["inject"] = run.target.fault;
   if (!run.target.last_stage.empty()) object["last_stage"] = run.target.last_stage;
   if (run.command == "fuzz") {
@@ -116,13 +118,15 @@ std::string SummaryJson(const Summary& summary) {
   json["version"] = Joined(summary, &Setup::version);
   json["device"] = Joined(summary, &Setup::device);
   json["finished"] = summary.finished;
+  json["exit_status"] = static_cast<int>(StatusOf(summary));
+  json["problems"] = Json::array();
+  for (const Problem& problem : ProblemsOf(summary)) json["problems"].push_back(problem.text);
   json["programs"] = summary.programs;
   json["programs_with_gradients"] = CountOf(summary.counts, "judged", "with_gradients");
   json["programs_judged_against_eager"] = CountOf(summary.counts, "judged", "against_eager");
   json["cpu_seconds"] = Rounded(summary.cpu_seconds);
   json["wall_seconds"] = Rounded(summary.wall_seconds);
-  for (const Verdict verdict :
-       {Verdict::kAgree, Verdict::kDiverged, Verdict::kUnsupported, Verdict::kInvalid}) {
+  for (const Verdict verdict : kVerdicts) {
     json["verdicts"][VerdictName(verdict)] = summary.Count(verdict);
   }
   for (const std::string count : {"compared", "undecided"}) {
@@ -133,6 +137,7 @@ std::string SummaryJson(const Summary& summary) {
   for (const Finding& finding : summary.findings) {
     json["findings"].push_back(FindingJson(summary, finding));
   }
+  json["variants"] = summary.variants;
   for (const char* what : {"values", "gradients"}) json[what] = ElementsJson(summary.counts, what);
   for (const char* group : kGroups) json[group] = TallyJson(summary.counts, group);
   if (summary.counts.contains("guided")) json["guided"] = TallyJson(summary.counts, "guided");

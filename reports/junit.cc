@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <pugixml.hpp>
 #include <sstream>
 
@@ -5,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "program/finding_io.h"
+#include "reports/conclusion.h"
 #include "reports/reports.h"
 #include "reports/wording.h"
 
@@ -41,9 +43,25 @@ std::string Details(const Finding& finding) {
                       ReplayCommand(finding, "findings/" + finding.id), "\n");
 }
 
-void AddCampaign(pugi::xml_node suite, const Summary& summary) {
-  AddTest(suite, "campaign", summary.finished ? nullptr : "skipped", "the run has not finished",
-          VerdictsPhrase(summary));
+const char* OutcomeOf(ExitCode status) { return status == kDiverged ? "failure" : "error"; }
+
+// Adds one test that fails for all the problems, if there are any.
+bool AddProblems(pugi::xml_node suite, const std::string& name,
+                 const std::vector<Problem>& problems) {
+  if (problems.empty()) return false;
+  std::string text;
+  for (const Problem& problem : problems) absl::StrAppend(&text, problem.text, "\n");
+  AddTest(suite, name, OutcomeOf(std::ranges::min(problems, {}, &Problem::status).status), text,
+          text);
+  return true;
+}
+
+void AddCampaign(pugi::xml_node suite, const Summary& summary, std::vector<Problem> problems) {
+  std::erase_if(problems, [](const Problem& problem) { return problem.run->command != "fuzz"; });
+  if (!AddProblems(suite, "campaign", problems)) {
+    AddTest(suite, "campaign", summary.finished ? nullptr : "skipped", "the run has not finished",
+            absl::StrCat(VerdictsPhrase(summary), ". ", ComparedPhrase(summary)));
+  }
   for (const Finding& finding : summary.findings) {
     constexpr std::array<const char*, 4> kOutcomes = {"failure", "skipped", "skipped", nullptr};
     AddTest(suite, finding.id, kOutcomes[static_cast<int>(finding.status)],
@@ -51,15 +69,14 @@ void AddCampaign(pugi::xml_node suite, const Summary& summary) {
   }
 }
 
-void AddCases(pugi::xml_node suite, const Summary& summary, const Run& run) {
+void AddCases(pugi::xml_node suite, const Summary& summary, const Run& run,
+              std::vector<Problem> problems) {
+  std::erase_if(problems, [&](const Problem& problem) { return problem.run != &run; });
+  AddProblems(suite, "run", problems);
   for (const CaseResult& result : run.cases) {
-    const char* outcome = nullptr;
-    if (result.verdict == Verdict::kInvalid) {
-      outcome = "error";
-    } else if (result.verdict != Verdict::kAgree) {
-      const bool fails = result.verdict == Verdict::kDiverged &&
-                         (run.command == "replay" || !result.expected_to_fail);
-      outcome = fails ? "failure" : "skipped";
+    const char* outcome = result.verdict == Verdict::kAgree ? nullptr : "skipped";
+    if (const ExitCode status = StatusOf(result, run); status != kNothingNew) {
+      outcome = OutcomeOf(status);
     }
     const Finding* finding = summary.Find(result.finding);
     const std::string message = absl::StrCat(CellText(result), ": ", result.detail);
@@ -86,6 +103,7 @@ std::string JunitXml(const Summary& summary) {
   pugi::xml_document document;
   pugi::xml_node root = document.append_child("testsuites");
   Set(root, "name", "lockstep");
+  const std::vector<Problem> problems = ProblemsOf(summary);
   bool has_campaign = false;
   for (const Run& run : summary.runs) {
     const bool is_campaign = run.command == "fuzz";
@@ -93,7 +111,7 @@ std::string JunitXml(const Summary& summary) {
     if (is_campaign && std::exchange(has_campaign, true)) continue;
     pugi::xml_node suite = root.append_child("testsuite");
     Set(suite, "name", absl::StrCat(run.command, " ", run.target.Label()));
-    is_campaign ? AddCampaign(suite, summary) : AddCases(suite, summary, run);
+    is_campaign ? AddCampaign(suite, summary, problems) : AddCases(suite, summary, run, problems);
     SetTotals(suite, is_campaign ? summary.wall_seconds : run.wall_seconds);
   }
   SetTotals(root, summary.wall_seconds);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -6,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "program/finding_io.h"
+#include "reports/conclusion.h"
 #include "reports/reports.h"
 #include "reports/wording.h"
 
@@ -51,8 +53,10 @@ std::string TableHead(const std::vector<std::string>& titles) {
 }
 
 // Only the cases that need a look: the whole matrix is in index.html.
-std::string CaseTable(const Summary& summary) {
-  std::string rows;
+void AddCaseTable(const Summary& summary, std::vector<std::string>& parts) {
+  std::vector<std::string> titles = summary.columns;
+  titles.insert(titles.begin(), "Case");
+  std::string head = "\n" + TableHead(titles);
   for (const Summary::Row& row : summary.rows) {
     std::vector<std::string> cells = {row.name};
     for (const std::string& target : summary.columns) {
@@ -60,39 +64,54 @@ std::string CaseTable(const Summary& summary) {
       cells.push_back(result == row.by_target.end() ? "" : CellText(result->second));
     }
     if (std::any_of(cells.begin() + 1, cells.end(), [](const auto& c) { return c != "ok"; })) {
-      rows += TableRow(cells);
+      parts.push_back(std::exchange(head, "") + TableRow(cells));
     }
   }
-  if (rows.empty()) return "";
-  std::vector<std::string> titles = summary.columns;
-  titles.insert(titles.begin(), "Case");
-  return absl::StrCat(TableHead(titles), rows, "\n");
+}
+
+// GitHub drops a job summary of over 1 MiB.
+std::string AsManyAsFit(const std::vector<std::string>& parts) {
+  constexpr size_t kMaxPageBytes = 900'000;
+  std::string page;
+  for (const std::string& part : parts) {
+    if (page.size() + part.size() > kMaxPageBytes) return page + "\nThe rest is in index.html.\n";
+    page += part;
+  }
+  return page;
 }
 
 }  // namespace
 
 std::string SummaryMarkdown(const Summary& summary) {
-  std::string page = absl::StrCat(
-      "## Lockstep: ", FindingsPhrase(summary), "\n\n", Text(absl::StrJoin(summary.targets, ", ")),
-      ": ", VerdictsPhrase(summary), ", in ", Duration(summary.cpu_seconds), " of CPU time.\n\n");
-  for (const std::string& caveat : Caveats(summary)) absl::StrAppend(&page, Text(caveat), "\n\n");
-  if (!summary.findings.empty()) {
-    page += TableHead({"Status", "Finding", "What", "Ops", "Hits", "Note"});
-    for (const Finding& finding : summary.findings) {
-      page += TableRow({StatusName(finding.status), finding.id, Title(finding),
-                        absl::StrCat(finding.op_count), Thousands(finding.hits),
-                        absl::StrCat(finding.note, " ", finding.link)});
-    }
-    page += "\n";
+  std::vector<std::string> parts = {absl::StrCat(
+      "## Lockstep: ", Headline(summary), "\n\n", Text(absl::StrJoin(summary.targets, ", ")), ": ",
+      VerdictsPhrase(summary), ", in ", Duration(summary.cpu_seconds), " of CPU time.\n\n",
+      ComparedPhrase(summary), "\n")};
+  for (const std::string& reason : ReasonPhrases(summary)) {
+    parts.push_back(absl::StrCat("\n- ", Text(reason), "\n"));
   }
-  page += CaseTable(summary);
+  for (const Problem& problem : ProblemsOf(summary)) {
+    parts.push_back(absl::StrCat("\n**", Text(problem.text), "**\n"));
+  }
+  for (const std::string& caveat : Caveats(summary)) {
+    parts.push_back(absl::StrCat("\n", Text(caveat), "\n"));
+  }
+  if (!summary.findings.empty()) {
+    parts.push_back("\n" + TableHead({"Status", "Finding", "What", "Ops", "Hits", "Note"}));
+  }
+  for (const Finding& finding : summary.findings) {
+    parts.push_back(TableRow({StatusName(finding.status), finding.id, Title(finding),
+                              absl::StrCat(finding.op_count), Thousands(finding.hits),
+                              absl::StrCat(finding.note, " ", finding.link)}));
+  }
+  AddCaseTable(summary, parts);
   for (const Finding& finding : summary.findings) {
     if (finding.status != FindingStatus::kNew) continue;
-    absl::StrAppend(&page, "### ", Text(finding.id), "\n\n",
-                    Block(absl::StrCat(finding.listing, "\n", finding.message)),
-                    Block(ReplayCommand(finding, "findings/" + finding.id), "sh"));
+    parts.push_back(absl::StrCat("\n### ", Text(finding.id), "\n\n",
+                                 Block(absl::StrCat(finding.listing, "\n", finding.message)),
+                                 Block(ReplayCommand(finding, "findings/" + finding.id), "sh")));
   }
-  return page;
+  return AsManyAsFit(parts);
 }
 
 std::string IssueDraft(const Finding& finding, const std::string& reproducer) {

@@ -46,7 +46,9 @@ void CombineFindings(Summary& summary) {
     }
     position.emplace(finding->group, index);
     position.emplace(finding->id, index);
-    summary.seen_on[summary.findings[index].id].emplace(target_of[finding], finding->status);
+    const std::string& id = summary.findings[index].id;
+    summary.seen_on[id].emplace(target_of[finding], finding->status);
+    if (finding->id != id) summary.variants[id].insert(finding->id);
   }
 }
 
@@ -71,6 +73,8 @@ void FindMissingShards(Summary& summary) {
 int64_t Summary::Count(Verdict verdict) const {
   return CountOf(counts, "verdicts", VerdictName(verdict));
 }
+
+int64_t Summary::Compared() const { return Count(Verdict::kAgree) + Count(Verdict::kDiverged); }
 
 int Summary::Count(FindingStatus status) const {
   return static_cast<int>(
@@ -104,8 +108,11 @@ Summary Summarise(std::vector<Run> runs) {
     }
   }
   CombineFindings(summary);
-  // One shard by itself is not missing the others.
-  if (summary.runs.size() > summary.targets.size()) FindMissingShards(summary);
+  // A shard that was not merged is not missing the others.
+  if (std::ranges::any_of(summary.runs, &Run::merged) ||
+      summary.runs.size() > summary.targets.size()) {
+    FindMissingShards(summary);
+  }
   return summary;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct Summary {
   std::vector<Run> runs;
   std::vector<std::string> targets;  // Labels, each once.
   bool finished = true;
+  bool stopped_on_request = false;  // By this command's user, who knows that it has not finished.
   int64_t programs = 0;
   int64_t started = 0;
   double cpu_seconds = 0;
@@ -27,11 +29,14 @@ struct Summary {
   std::vector<Finding> findings;  // One for each bug, the most urgent first.
   // By finding ID: its status on each target that showed it.
   std::map<std::string, std::map<std::string, FindingStatus>> seen_on;
+  // By finding ID: the IDs of the other findings that were taken for the same bug.
+  std::map<std::string, std::set<std::string>> variants;
   std::vector<Row> rows;
   std::vector<std::string> columns;         // The targets that ran any case.
   std::vector<std::string> missing_shards;  // Such as "2/4".
 
   int64_t Count(Verdict verdict) const;
+  int64_t Compared() const;  // Programs that agree or diverge.
   int Count(FindingStatus status) const;
   const Finding* Find(const std::string& id) const;
 };

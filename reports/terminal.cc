@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "program/finding_io.h"
+#include "reports/conclusion.h"
 #include "reports/wording.h"
 
 namespace lockstep {
@@ -15,34 +16,6 @@ namespace {
 // In characters: the later bytes of a UTF-8 sequence take no room.
 size_t Width(const std::string& text) {
   return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
-}
-
-std::string ComparedLine(const Summary& summary) {
-  const auto part = [&](const std::string& what, const std::string& noun) {
-    const int64_t compared = CountOf(summary.counts, what + "_compared", "all");
-    return absl::StrCat(Plural(compared, noun), " (",
-                        Percent(CountOf(summary.counts, what + "_undecided", "all"), compared),
-                        " undecided)");
-  };
-  return absl::StrCat("Compared ", part("values", "value"), " and ",
-                      part("gradients", "gradient element"), ".\n");
-}
-
-// The commonest reasons for a verdict.
-std::string ReasonLines(const Summary& summary, Verdict verdict) {
-  constexpr size_t kMaxReasons = 5;
-  const auto tally = summary.counts.find(VerdictName(verdict));
-  if (tally == summary.counts.end()) return "";
-  std::vector<std::pair<std::string, int64_t>> reasons(tally->second.begin(), tally->second.end());
-  std::stable_sort(reasons.begin(), reasons.end(),
-                   [](const auto& a, const auto& b) { return a.second > b.second; });
-  reasons.resize(std::min(reasons.size(), kMaxReasons));
-  std::string lines;
-  for (const auto& [reason, count] : reasons) {
-    absl::StrAppend(&lines, "  ", Thousands(count), " ", VerdictName(verdict), ": ",
-                    OneLine(reason, 160), "\n");
-  }
-  return lines;
 }
 
 }  // namespace
@@ -99,9 +72,9 @@ std::string MatrixText(const Summary& summary) {
       rows.back().push_back(found == row.by_target.end() ? "-" : CellText(found->second));
       if (found == row.by_target.end()) continue;
       const CaseResult& result = found->second;
-      const bool fails =
-          result.verdict == Verdict::kDiverged || result.verdict == Verdict::kInvalid;
-      if (result.passes_unexpectedly() || (fails && !result.expected_to_fail)) {
+      const bool fails = !result.expected_to_fail && result.verdict != Verdict::kAgree &&
+                         result.verdict != Verdict::kUnsupported;
+      if (result.passes_unexpectedly() || fails) {
         absl::StrAppend(&remarks, fails ? "FAILS  " : "PASSES ", OneLine(row.name), " on ",
                         OneLine(target), ": ",
                         fails ? "" : "it was expected to fail: ", OneLine(result.detail), "\n");
@@ -115,9 +88,13 @@ std::string SummaryText(const Summary& summary, const std::string& out) {
   std::string text = absl::StrCat(OneLine(absl::StrJoin(summary.targets, ", "), 2000), "\n",
                                   VerdictsPhrase(summary), ", in ", Duration(summary.wall_seconds),
                                   " (", Duration(summary.cpu_seconds), " of CPU time).\n",
-                                  ReasonLines(summary, Verdict::kUnsupported),
-                                  ReasonLines(summary, Verdict::kInvalid), ComparedLine(summary));
-  for (const std::string& caveat : Caveats(summary)) absl::StrAppend(&text, caveat, "\n");
+                                  ComparedPhrase(summary), "\n");
+  for (const std::string& reason : ReasonPhrases(summary)) text += Indented(reason, 2);
+  for (const Problem& problem : ProblemsOf(summary)) {
+    absl::StrAppend(&text, OneLine(problem.text, 2000), "\n");
+  }
+  for (const std::string& caveat : Caveats(summary))
+    absl::StrAppend(&text, OneLine(caveat, 2000), "\n");
   if (out.empty()) return text;
 
   std::vector<std::vector<std::string>> rows;
@@ -125,7 +102,7 @@ std::string SummaryText(const Summary& summary, const std::string& out) {
     rows.push_back({StatusName(finding.status), finding.id, Plural(finding.op_count, "op"),
                     Plural(finding.hits, "hit"), OneLine(Title(finding))});
   }
-  absl::StrAppend(&text, FindingsPhrase(summary), ".\n", Indented(Columns(rows), 2));
+  absl::StrAppend(&text, Headline(summary), ".\n", Indented(Columns(rows), 2));
   if (summary.Count(FindingStatus::kNew) > 0) {
     const Finding& first = summary.findings.front();
     absl::StrAppend(

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "program/finding_io.h"
+#include "reports/conclusion.h"
 
 namespace lockstep {
 
@@ -82,11 +83,52 @@ std::string FindingsPhrase(const Summary& summary) {
 std::string VerdictsPhrase(const Summary& summary) {
   std::string phrase = absl::StrCat(Plural(summary.programs, "program"), ": ",
                                     Thousands(summary.Count(Verdict::kAgree)), " agree");
-  for (const Verdict verdict : {Verdict::kDiverged, Verdict::kUnsupported, Verdict::kInvalid}) {
+  for (const Verdict verdict : kVerdicts) {
     const int64_t count = summary.Count(verdict);
-    if (count > 0) absl::StrAppend(&phrase, ", ", Thousands(count), " ", VerdictName(verdict));
+    if (count == 0 || verdict == Verdict::kAgree) continue;
+    absl::StrAppend(&phrase, ", ", Thousands(count), " ", VerdictName(verdict));
   }
   return phrase;
+}
+
+std::string ComparedPhrase(const Summary& summary) {
+  const auto part = [&](const std::string& what, const std::string& noun) {
+    const int64_t compared = CountOf(summary.counts, what + "_compared", "all");
+    return absl::StrCat(Plural(compared, noun), " (",
+                        Percent(CountOf(summary.counts, what + "_undecided", "all"), compared),
+                        " undecided)");
+  };
+  return absl::StrCat("Compared ", part("values", "value"), " and ",
+                      part("gradients", "gradient element"), ", in ", Thousands(summary.Compared()),
+                      " of ", Plural(summary.programs, "program"), ".");
+}
+
+std::vector<std::string> ReasonPhrases(const Summary& summary) {
+  constexpr size_t kMaxReasons = 5;
+  std::vector<std::string> phrases;
+  for (const Verdict verdict : kVerdicts) {
+    const auto tally = summary.counts.find(VerdictName(verdict));
+    if (tally == summary.counts.end()) continue;
+    std::vector<std::pair<std::string, int64_t>> reasons(tally->second.begin(),
+                                                         tally->second.end());
+    std::stable_sort(reasons.begin(), reasons.end(),
+                     [](const auto& a, const auto& b) { return a.second > b.second; });
+    reasons.resize(std::min(reasons.size(), kMaxReasons));
+    for (const auto& [reason, count] : reasons) {
+      phrases.push_back(
+          absl::StrCat(Thousands(count), " ", VerdictName(verdict), ": ", OneLine(reason, 160)));
+    }
+  }
+  return phrases;
+}
+
+std::string Headline(const Summary& summary) {
+  const ExitCode status = StatusOf(summary);
+  if (status == kNothingNew || summary.Count(FindingStatus::kNew) > 0) {
+    return FindingsPhrase(summary);
+  }
+  return absl::StrCat(status == kInconclusive ? "Inconclusive" : "Failed", ". ",
+                      FindingsPhrase(summary));
 }
 
 std::vector<std::string> Caveats(const Summary& summary) {
@@ -95,15 +137,15 @@ std::vector<std::string> Caveats(const Summary& summary) {
     const Setup& target = run.target;
     if (!target.last_stage.empty()) {
       of_targets.insert(absl::StrCat("Stages after ", target.last_stage, " were not run."));
-    } else if (target.device == "sim") {
-      of_targets.insert("Kernels ran on the PTX simulator, not on a GPU.");
+    } else {
+      of_targets.insert(target.caveats.begin(), target.caveats.end());
     }
   }
   std::vector<std::string> caveats(of_targets.begin(), of_targets.end());
-  if (!summary.finished) caveats.emplace_back("The run has not finished.");
-  if (!summary.missing_shards.empty()) {
-    caveats.push_back(
-        absl::StrCat("Missing shards: ", absl::StrJoin(summary.missing_shards, ", ")));
+  if (summary.stopped_on_request) caveats.emplace_back("The run has not finished.");
+  if (const int64_t count = CountOf(summary.counts, "judged", "forward_only"); count > 0) {
+    caveats.push_back(absl::StrCat("The gradients of ", Plural(count, "program"),
+                                   " were not compared: the target runs no backward pass."));
   }
   const int64_t minor = CountOf(summary.counts, "minor", KindName(DivergenceKind::kStride)) +
                         CountOf(summary.counts, "minor", KindName(DivergenceKind::kAbsentGradient));
@@ -144,7 +186,8 @@ std::string ReplayCommand(const Finding& finding, const std::string& path) {
   };
   add("--target", target.name);
   add("--python", target.python);
-  add("--device", target.device == "gpu" ? target.device : "");
+  for (const std::string& preload : target.preloads) add("--preload", preload);
+  add("--device", target.device_option);
   add("--stage", target.last_stage);
   add("--inject", target.fault);
   return command;

@@ -26,7 +26,13 @@ std::string Title(const Finding& finding);
 std::string FindingsPhrase(const Summary& summary);
 // Such as "1,000 programs: 996 agree, 3 diverged, 1 unsupported".
 std::string VerdictsPhrase(const Summary& summary);
-// What a reader must know to trust the figures: no GPU, stages skipped, shards missing.
+// Such as "Compared 80,000 values (0.1% undecided) and ..., in 999 of 1,000 programs."
+std::string ComparedPhrase(const Summary& summary);
+// Such as "3 unsupported: REASON", for the commonest reasons why programs were not compared.
+std::vector<std::string> ReasonPhrases(const Summary& summary);
+// FindingsPhrase, led by a word of warning if the results fail for another reason.
+std::string Headline(const Summary& summary);
+// What a reader must know to trust the figures, such as that no GPU ran or stages were skipped.
 std::vector<std::string> Caveats(const Summary& summary);
 
 // A cell of the conformance matrix: "ok", "GRADIENT", "gradient (expected)", "unsupported", ...

@@ -67,6 +67,7 @@ class Search {
       if (!found) break;
       position = found->position;
       result_.program = std::move(found->program);
+      result_.expected = std::move(found->expected);
       if (options_.on_progress) options_.on_progress(result_.program);
       progress = true;
     }

@@ -28,6 +28,7 @@ struct ShrinkResult {
   Program program;
   int attempts = 0;  // Calls of `still_fails`.
   bool stopped_early = false;
+  Observation expected;  // What `evaluate` gave for `program`, unless that is the one given.
 };
 
 // The smallest failing program found. It does not depend on `jobs`. `program` itself is never run

@@ -19,7 +19,8 @@
 namespace lockstep {
 namespace {
 
-// A shrink may overrun --time by a quarter, or by this much if that is more.
+// Triage may overrun --time by a quarter, or by this much if that is more. Shrinking gets the first
+// half of that, which leaves time to confirm its result.
 constexpr double kMinOverrunSeconds = 30;
 // Looking for fixed entries may take a tenth of the campaign's time, or this much.
 constexpr double kMinRecheckSeconds = 30;
@@ -40,12 +41,13 @@ class Campaign {
  public:
   Campaign(ProgramSource& source, Subject& subject, Baseline& baseline,
            const std::vector<StoredFinding>& entries, const Options& options, const Budget& budget,
-           Recorder& recorder)
+           Recorder& recorder, StopSignal& stop)
       : source_(source),
         subject_(subject),
         options_(options),
         budget_(budget),
         recorder_(recorder),
+        stop_(stop),
         run_(recorder.run()),
         first_(run_.programs),
         deadline_(start_ + budget.seconds.value_or(INFINITY)),
@@ -54,6 +56,7 @@ class Campaign {
         investigator_(subject, baseline, known_, Triage()) {}
 
   absl::Status Work() {
+    stop_.SetDeadline(deadline_ + Overrun());
     ShowProgress();
     if (!HasEnoughFindings()) {
       const auto screen = [this](int64_t position, int job) { return Screen(position, job); };
@@ -63,6 +66,7 @@ class Campaign {
     }
     if (Interrupted()) return absl::OkStatus();
     RETURN_IF_ERROR(FindFixedEntries());
+    if (Interrupted()) return absl::OkStatus();
     run_.finished = true;
     return absl::OkStatus();
   }
@@ -70,13 +74,14 @@ class Campaign {
  private:
   using Drawn = absl::StatusOr<std::optional<GeneratedProgram>>;
 
+  double Overrun() const { return std::max(kMinOverrunSeconds, budget_.seconds.value_or(0) / 4); }
+
   TriageOptions Triage() {
-    const double overrun = std::max(kMinOverrunSeconds, budget_.seconds.value_or(0) / 4);
     return {.count_minor = options_.strict,
             .shrinks = !options_.no_shrink,
             .groups = !options_.no_grouping,
             .shrink_seconds = options_.shrink_seconds,
-            .last_moment = deadline_ + overrun,
+            .last_moment = deadline_ + Overrun() / 2,
             .on_activity = [this](const std::string& text) { progress_.SetActivity(text); },
             .on_smaller =
                 [this](const Program& best) { return recorder_.folder()->SaveShrinking(best); }};
@@ -92,7 +97,9 @@ class Campaign {
 
   Drawn Draw(int64_t position) {
     if ((budget_.programs && position >= *budget_.programs) || ShouldStop()) return std::nullopt;
-    return source_.Next(IndexAt(position), [this] { return ShouldStop(); });
+    Drawn drawn = source_.Next(IndexAt(position), [this] { return ShouldStop(); });
+    if (absl::IsCancelled(drawn.status())) return std::nullopt;
+    return drawn;
   }
 
   // Draws ahead to the end of the job's batch, and shows the target what is coming.
@@ -113,6 +120,12 @@ class Campaign {
     return next;
   }
 
+  // Only --timeout ends a program's first run: cut off by --time, a hang would go unreported.
+  absl::StatusOr<Checked> RunFirst(const Trial& trial, int job) {
+    const StopSignal::Reprieve reprieve(stop_);
+    return subject_.Check(trial, {job});
+  }
+
   absl::StatusOr<std::optional<Commit>> Screen(int64_t position, int job) {
     if (ShouldStop()) return std::nullopt;
     const int64_t index = IndexAt(position);
@@ -120,7 +133,8 @@ class Campaign {
     if (!generated) return std::nullopt;
     Trial trial{std::move(generated->program), std::move(generated->expected)};
 
-    absl::StatusOr<Checked> checked = subject_.Check(trial, {job});
+    absl::StatusOr<Checked> checked = RunFirst(trial, job);
+    if (absl::IsCancelled(checked.status())) return std::nullopt;
     if (absl::IsInvalidArgument(checked.status())) {
       checked = Checked{{Verdict::kInvalid, OneLine(std::string(checked.status().message()))}};
     }
@@ -128,8 +142,12 @@ class Campaign {
     Counts counts = CountsOf(trial, checked->comparison, options_.strict);
     std::shared_ptr<Failing> hit;
     if (checked->diverges(options_.strict)) {
-      ASSIGN_OR_RETURN(Diagnosis diagnosis, Attribute(subject_, trial, *checked, {job}));
-      hit = std::make_shared<Failing>(Failing{std::move(trial), std::move(diagnosis)});
+      absl::StatusOr<Diagnosis> diagnosis = Attribute(subject_, trial, *checked, {job});
+      if (absl::IsCancelled(diagnosis.status()) && !Interrupted()) {
+        diagnosis = BlameWholeTarget(subject_, *checked);
+      }
+      RETURN_IF_ERROR(diagnosis.status());
+      hit = std::make_shared<Failing>(Failing{std::move(trial), *std::move(diagnosis)});
     }
     const auto apply = [this, index, hit,
                         counts = std::move(counts)](int committer) -> absl::StatusOr<bool> {
@@ -181,7 +199,7 @@ class Campaign {
     const double until = NowSeconds() + std::max(kMinRecheckSeconds, (NowSeconds() - start_) / 10);
     const std::vector<const StoredFinding*> candidates = known_.FixCandidates();
     for (size_t i = 0; i < candidates.size(); ++i) {
-      if (NowSeconds() > until) {
+      if (NowSeconds() > until || (stop_.flag() && !Interrupted())) {
         Remark(absl::StrCat("No time was left to see whether ", candidates.size() - i,
                             " of the known bugs are fixed; `lockstep conform` runs them all."));
         break;
@@ -192,8 +210,10 @@ class Campaign {
                       candidates.size()];
       if (recorder_.Find(entry.finding.id) != nullptr) continue;
       progress_.SetActivity("rechecking " + entry.finding.id);
-      ASSIGN_OR_RETURN(const Verdict verdict, known_.Recheck(entry, 0));
-      if (verdict == Verdict::kAgree) {
+      const absl::StatusOr<Verdict> verdict = known_.Recheck(entry, 0);
+      if (absl::IsCancelled(verdict.status()) && !Interrupted()) continue;
+      RETURN_IF_ERROR(verdict.status());
+      if (*verdict == Verdict::kAgree) {
         RETURN_IF_ERROR(recorder_.AddFinding(known_.AsFinding(entry, FindingStatus::kFixed)));
       }
     }
@@ -214,6 +234,7 @@ class Campaign {
   const Options& options_;
   const Budget budget_;
   Recorder& recorder_;
+  StopSignal& stop_;
   Run& run_;
   const int64_t first_;
   const double start_ = NowSeconds();
@@ -232,9 +253,9 @@ int64_t ShareOfShard(int64_t total, int shard, int count) {
 
 absl::Status RunCampaign(ProgramSource& source, Subject& subject, Baseline& baseline,
                          const std::vector<StoredFinding>& entries, const Options& options,
-                         const Budget& budget, Recorder& recorder) {
+                         const Budget& budget, Recorder& recorder, StopSignal& stop) {
   const absl::Status status =
-      Campaign(source, subject, baseline, entries, options, budget, recorder).Work();
+      Campaign(source, subject, baseline, entries, options, budget, recorder, stop).Work();
   if (const Tally statistics = source.Statistics(); !statistics.empty()) {
     AddCounts(recorder.run().counts, {{"guided", statistics}});
   }

@@ -70,8 +70,9 @@ class Column {
     absl::StatusOr<Trial> trial = baseline_.Prepare(test.program);
     const absl::StatusOr<Checked> checked =
         trial.ok() ? subject_.Check(*trial, attempt) : trial.status();
-    if (absl::IsInvalidArgument(checked.status())) {
-      return WithoutRun(test, Verdict::kInvalid,
+    const bool is_too_large = absl::IsResourceExhausted(checked.status());
+    if (is_too_large || absl::IsInvalidArgument(checked.status())) {
+      return WithoutRun(test, is_too_large ? Verdict::kTooLarge : Verdict::kInvalid,
                         std::string(AtOrigin(checked.status(), test.origin).message()));
     }
     RETURN_IF_ERROR(WithContext(checked.status(), test.origin));
@@ -87,8 +88,8 @@ class Column {
     outcome.counts = CountsOf(*trial, comparison, count_minor);
     if (checked->diverges()) {
       result.kind = comparison.divergences.front().kind;
-      result.detail = comparison.divergences.front().message;
-      if (!checked->diverges(count_minor)) result.verdict = Verdict::kAgree;
+      result.verdict = comparison.CountedVerdict(count_minor);
+      if (WasCompared(result.verdict)) result.detail = comparison.divergences.front().message;
     }
     if (result.verdict == Verdict::kAgree && expected) {
       result.expected_to_fail = true;
@@ -168,8 +169,7 @@ class Column {
     std::string text = absl::StrCat(OneLine(result.name, 4096), ": ", VerdictName(result.verdict),
                                     " on ", OneLine(subject_.setup().Label()));
     if (result.against_eager) text += ", judged against PyTorch eager";
-    if (result.verdict == Verdict::kUnsupported)
-      absl::StrAppend(&text, ": ", OneLine(result.detail));
+    if (!WasCompared(result.verdict)) absl::StrAppend(&text, ": ", OneLine(result.detail));
     text += "\n";
     if (outcome.stored) {
       const Finding& finding = outcome.stored->finding;

@@ -24,7 +24,7 @@ struct CasePlan {
 };
 
 // Runs every case from clean state on every target, and fills --out if there is one. A case that
-// the reference rejects gets the verdict `invalid`.
+// the reference rejects gets the verdict `invalid` or `too_large`.
 absl::StatusOr<Summary> RunCases(const CasePlan& plan, const Options& options);
 
 }  // namespace lockstep

@@ -27,17 +27,18 @@ class ProgramSource {
 // Program `index` of a seed.
 class SeededSource : public ProgramSource {
  public:
-  SeededSource(Generator generator, uint64_t seed)
-      : generator_(std::move(generator)), seed_(seed) {}
+  SeededSource(Generator generator, uint64_t seed, const std::atomic<bool>* cancel = nullptr)
+      : generator_(std::move(generator)), seed_(seed), cancel_(cancel) {}
 
   absl::StatusOr<std::optional<GeneratedProgram>> Next(uint64_t index,
                                                        const std::function<bool()>&) override {
-    return generator_.Generate(seed_, index);
+    return generator_.Generate(seed_, index, cancel_);
   }
 
  private:
   Generator generator_;
   uint64_t seed_;
+  const std::atomic<bool>* cancel_;
 };
 
 }  // namespace lockstep

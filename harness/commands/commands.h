@@ -2,11 +2,10 @@
 
 #include "absl/status/statusor.h"
 #include "harness/campaign/options.h"
+#include "reports/conclusion.h"
 
 // The commands of `lockstep`. InvalidArgument becomes kBadInput, and any other error kBroken.
 namespace lockstep::commands {
-
-enum ExitCode : int { kNothingNew = 0, kDiverged = 1, kBadInput = 2, kBroken = 3 };
 
 using Result = absl::StatusOr<ExitCode>;
 

@@ -1,6 +1,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "absl/strings/str_join.h"
 #include "harness/campaign/case_runner.h"
@@ -8,6 +9,7 @@
 #include "harness/commands/inputs.h"
 #include "program/files.h"
 #include "program/finding_io.h"
+#include "program/proto_comments.h"
 #include "program/status.h"
 #include "program/suggest.h"
 #include "reports/console.h"
@@ -53,14 +55,21 @@ absl::Status ApplyFilters(const std::vector<std::string>& filters, std::vector<C
                  DidYouMean(filters.front(), names));
 }
 
-// Adds to the file if it is there, and else starts from the failures that were expected.
+// The list that --write-expected updates: the file's, or if there is none the one that is in force.
+absl::StatusOr<std::vector<ExpectedFailure>> ListToUpdate(
+    const std::string& path, const std::vector<ExpectedFailure>& in_force) {
+  std::error_code error;
+  if (IsFolder(path) || path.ends_with('/')) {
+    return Invalid("--write-expected names a file, and ", path, " is a folder");
+  }
+  if (!std::filesystem::is_regular_file(path, error)) return in_force;
+  return ReadExpectedFailures(path);
+}
+
 absl::Status WriteExpected(const std::string& path, std::vector<ExpectedFailure> failures,
                            const Summary& summary) {
-  if (ReadFile(path).ok()) {
-    ASSIGN_OR_RETURN(failures, ReadExpectedFailures(path));
-  }
   for (const Run& run : summary.runs) failures = WithFailuresOf(std::move(failures), run);
-  RETURN_IF_ERROR(WriteFileAtomically(path, ExpectedFailuresText(failures)));
+  RETURN_IF_ERROR(RewriteKeepingComments(path, ExpectedFailuresText(failures)));
   Remark(absl::StrCat("Wrote the expected failures to ", path, "; check each reason."));
   return absl::OkStatus();
 }
@@ -75,20 +84,15 @@ Result Conform(const Options& options) {
   ASSIGN_OR_RETURN(plan.cases,
                    options.paths.empty() ? WholeSuite(plan.entries) : GivenCases(options));
   RETURN_IF_ERROR(ApplyFilters(options.filters, plan.cases));
+  ASSIGN_OR_RETURN(const std::vector<ExpectedFailure> to_update,
+                   ListToUpdate(options.write_expected, plan.expected_failures));
   ASSIGN_OR_RETURN(const Summary summary, RunCases(plan, options));
 
   Print(MatrixText(summary) + SummaryText(summary, options.out));
   if (!options.write_expected.empty()) {
-    RETURN_IF_ERROR(WriteExpected(options.write_expected, plan.expected_failures, summary));
+    RETURN_IF_ERROR(WriteExpected(options.write_expected, to_update, summary));
   }
-  if (summary.Count(Verdict::kInvalid) > 0) return kBadInput;
-  for (const Run& run : summary.runs) {
-    for (const CaseResult& result : run.cases) {
-      if (result.verdict == Verdict::kDiverged && !result.expected_to_fail) return kDiverged;
-    }
-  }
-  if (!summary.finished) return absl::CancelledError("interrupted");
-  return kNothingNew;
+  return StatusOf(summary);
 }
 
 }  // namespace lockstep::commands

@@ -1,6 +1,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 
 #include "absl/strings/str_join.h"
@@ -23,8 +24,11 @@ constexpr double kDefaultSeconds = 60;
 
 absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& generator,
                                                           const Options& options,
-                                                          const std::string& target) {
-  if (!options.guided) return std::make_unique<SeededSource>(generator, options.seed);
+                                                          const TargetChoice& choice) {
+  const std::string& target = choice.name;
+  if (!options.guided) {
+    return std::make_unique<SeededSource>(generator, options.seed, choice.supervision.cancel);
+  }
   return TraitsOf(target).has_coverage_fuzzer ? MakeCoverageSource(generator, options)
                                               : MakeNoveltySource(generator, options, target);
 }
@@ -63,6 +67,7 @@ absl::Status ResumeOrArchive(OutputFolder& folder, const std::vector<Budget>& bu
   const Summary before = Summarise(earlier);
   if (!same_work || before.finished) return folder.Archive();
   runs = earlier;
+  for (Run& run : runs) run.merged = false;
   Remark(absl::StrCat("Resuming the campaign in ", folder.path(), " after ",
                       Plural(before.programs, "program"), "."));
   return absl::OkStatus();
@@ -93,7 +98,14 @@ absl::StatusOr<std::vector<Budget>> BudgetsOf(const Options& options, size_t tar
 Result Fuzz(const Options& options) {
   Recorder::Clock clock = Recorder::Clock::Start();
   ASSIGN_OR_RETURN(std::vector<TargetChoice> choices, ChooseTargets(options));
-  for (TargetChoice& choice : choices) choice.screen = true;
+  std::vector<StopSignal> stops(choices.size());
+  for (size_t i = 0; i < choices.size(); ++i) {
+    choices[i].screen = true;
+    choices[i].supervision.cancel = &stops[i].flag();
+  }
+  if (!options.guided && !options.guided_corpus.empty()) {
+    Remark("Warning: --guided-corpus does nothing without --guided.");
+  }
   ASSIGN_OR_RETURN(const std::vector<Budget> budgets, BudgetsOf(options, choices.size()));
   ASSIGN_OR_RETURN(const Generator generator, Generator::Load(options.profile));
   ASSIGN_OR_RETURN(const std::vector<StoredFinding> entries, ReadEntries(options.corpus));
@@ -122,15 +134,17 @@ Result Fuzz(const Options& options) {
     if (budget.seconds) *budget.seconds -= runs[i].wall_seconds;
     Remark(absl::StrCat("Fuzzing ", runs[i].target.Label(), " with seed ", options.seed,
                         " and profile ", runs[i].profile,
-                        budget.seconds ? ", for " + Duration(std::max(*budget.seconds, 0.0)) : "",
+                        std::isfinite(budget.seconds.value_or(INFINITY))
+                            ? ", for " + Duration(std::max(*budget.seconds, 0.0))
+                            : "",
                         "."));
     Recorder recorder(runs, i, &folder, clock);
     RETURN_IF_ERROR(recorder.WriteReports());
     ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
-                     MakeSource(generator, options, choices[i].name));
+                     MakeSource(generator, options, choices[i]));
     Baseline baseline(choices[i]);
     absl::Status status =
-        RunCampaign(*source, subjects[i], baseline, entries, options, budget, recorder);
+        RunCampaign(*source, subjects[i], baseline, entries, options, budget, recorder, stops[i]);
     source.reset();
     subjects[i].Close();
     status.Update(recorder.WriteReports());
@@ -141,11 +155,14 @@ Result Fuzz(const Options& options) {
     }
   }
 
-  const Summary summary = Summarise(std::move(runs));
+  Summary summary = Summarise(std::move(runs));
+  if (!summary.finished) {
+    summary.stopped_on_request = true;
+    RETURN_IF_ERROR(folder.WriteReports(summary));
+  }
   Print(SummaryText(summary, folder.path()));
   if (!summary.finished) Remark("Interrupted. The same command resumes the campaign.");
-  const bool sanitizers_failed = CountOf(summary.counts, "guided", kSanitizerReports) > 0;
-  return summary.Count(FindingStatus::kNew) > 0 || sanitizers_failed ? kDiverged : kNothingNew;
+  return StatusOf(summary);
 }
 
 }  // namespace lockstep::commands

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "compiled/torch/importer/importer.h"
 #include "corpus/output_folder.h"
@@ -11,18 +12,12 @@
 #include "program/io.h"
 #include "program/status.h"
 #include "reports/console.h"
+#include "reports/wording.h"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kMaxFolderDepth = 16;  // Links can make a loop.
-
-bool IsFolder(const fs::path& path) {
-  std::error_code error;
-  return fs::is_directory(path, error);
-}
 
 bool HoldsOneProgram(const fs::path& folder) {
   std::error_code error;
@@ -32,29 +27,57 @@ bool HoldsOneProgram(const fs::path& folder) {
 
 // Importing runs a file, so a folder's other scripts must be left alone.
 bool DefinesCalls(const fs::path& path, const Options& options) {
-  const std::string text = "\n" + ReadFile(path).value_or("");
+  const absl::StatusOr<std::string> source = ReadFile(path);
+  if (!source.ok()) return true;  // Importing it will name the cause.
+  const std::string text = "\n" + *source;
   return absl::StrContains(text, absl::StrCat("\ndef ", options.calls, "(")) ||
          absl::StrContains(text, absl::StrCat("\n", options.calls, " = "));
 }
 
 bool IsProgramFile(const fs::path& path, const Options& options) {
-  const std::string extension = path.extension();
-  if (extension == ".py") return DefinesCalls(path, options);
-  return (extension == ".txtpb" || extension == ".json") &&
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  if (path.extension() == ".py") return DefinesCalls(path, options);
+  return (extension == ".txtpb" || extension == ".textproto" || extension == ".pbtxt" ||
+          extension == ".json") &&
          path.filename() != "expected_failures.txtpb";
 }
 
-void Collect(const fs::path& folder, const Options& options, int depth,
-             std::vector<std::string>& paths) {
-  if (depth > kMaxFolderDepth) return;
-  for (const std::string& path :
-       ListFolder(IsOutputFolder(folder) ? folder / "findings" : folder)) {
+// The files under a folder.
+struct Tree {
+  std::vector<std::string> programs;
+  std::vector<std::string> others;
+  std::set<fs::path> visited;  // Links can make a loop.
+};
+
+absl::Status Collect(const fs::path& folder, const Options& options, Tree& tree) {
+  std::error_code error;
+  if (!tree.visited.insert(fs::canonical(folder, error)).second) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                   ListFolder(IsOutputFolder(folder) ? folder / "findings" : folder));
+  for (const std::string& path : paths) {
     if (IsFolder(path) && !HoldsOneProgram(path)) {
-      Collect(path, options, depth + 1, paths);
+      RETURN_IF_ERROR(Collect(path, options, tree));
     } else if (IsFolder(path) || IsProgramFile(path, options)) {
-      paths.push_back(path);
+      tree.programs.push_back(path);
+    } else if (!path.ends_with(".data")) {
+      tree.others.push_back(path);
     }
   }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<std::string>> ProgramsUnder(const std::string& root,
+                                                       const Options& options) {
+  Tree tree;
+  RETURN_IF_ERROR(Collect(root, options, tree));
+  if (!tree.others.empty()) {
+    Remark(absl::StrCat("Left out ", Plural(tree.others.size(), "file"), " under ", root,
+                        " for being no program, such as ", tree.others.front(), "."));
+  }
+  if (tree.programs.empty() && !IsOutputFolder(root)) {
+    return Invalid("there are no programs in ", root);
+  }
+  return std::move(tree.programs);
 }
 
 }  // namespace
@@ -92,9 +115,7 @@ absl::StatusOr<std::vector<Case>> LoadCases(const Options& options, bool short_n
     const bool is_tree = IsFolder(root) && !HoldsOneProgram(root);
     std::vector<std::string> paths = {root};
     if (is_tree) {
-      paths.clear();
-      Collect(root, options, 0, paths);
-      if (paths.empty() && !IsOutputFolder(root)) return Invalid("there are no programs in ", root);
+      ASSIGN_OR_RETURN(paths, ProgramsUnder(root, options));
     }
     for (const std::string& path : paths) {
       if (!loaded_paths.insert(path).second) continue;

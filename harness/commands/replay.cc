@@ -5,6 +5,7 @@
 #include "program/status.h"
 #include "reports/console.h"
 #include "reports/terminal.h"
+#include "reports/wording.h"
 
 namespace lockstep::commands {
 namespace {
@@ -29,12 +30,13 @@ Result Replay(const Options& options) {
   ASSIGN_OR_RETURN(const Summary summary, RunCases(plan, options));
 
   if (summary.targets.size() > 1) Print("\n" + MatrixText(summary));
-  if (summary.programs != 1 || !options.out.empty()) Print(SummaryText(summary, options.out));
+  if (summary.programs != 1 || !options.out.empty() || !ProblemsOf(summary).empty()) {
+    Print(SummaryText(summary, options.out));
+  } else {
+    for (const std::string& caveat : Caveats(summary)) Print(OneLine(caveat, 2000) + "\n");
+  }
   if (options.target.empty()) RemarkOnDefaultTarget(plan.cases);
-  if (summary.Count(Verdict::kInvalid) > 0) return kBadInput;
-  if (summary.Count(Verdict::kDiverged) > 0) return kDiverged;
-  if (!summary.finished) return absl::CancelledError("interrupted");
-  return kNothingNew;
+  return StatusOf(summary);
 }
 
 }  // namespace lockstep::commands

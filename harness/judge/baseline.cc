@@ -18,11 +18,15 @@ absl::StatusOr<Observation> Baseline::RunEager(const Program& program) {
   for (const CallObservation& call : eager.calls) {
     if (call.failure) return Invalid(prefix, call.failure->message);
   }
-  return WithTolerances(program, std::move(eager));
+  Observation twin;
+  if (const std::optional<Program> other = InOtherPrecision(program)) {
+    ASSIGN_OR_RETURN(twin, eager_->Run(*other, {}));
+  }
+  return WithTolerances(program, std::move(eager), twin);
 }
 
 absl::StatusOr<Trial> Baseline::Prepare(Program program) {
-  absl::StatusOr<Observation> expected = Evaluate(program);
+  absl::StatusOr<Observation> expected = Evaluate(program, cancel_);
   const bool against_eager = absl::IsUnimplemented(expected.status());
   if (against_eager) expected = RunEager(program);
   RETURN_IF_ERROR(expected.status());
@@ -36,7 +40,7 @@ std::optional<Observation> Baseline::Expect(const Program& program) {
 }
 
 absl::Status AtOrigin(const absl::Status& status, const std::string& origin) {
-  if (!absl::IsInvalidArgument(status)) return status;
+  if (!absl::IsInvalidArgument(status) && !absl::IsResourceExhausted(status)) return status;
   const bool has_line = !status.message().empty() && absl::ascii_isdigit(status.message().front());
   return Invalid(origin, has_line ? ":" : ": ", status.message());
 }

@@ -14,9 +14,11 @@ namespace lockstep {
 // to share between threads.
 class Baseline {
  public:
-  explicit Baseline(const TargetChoice& choice) : eager_choice_(EagerTwinOf(choice)) {}
+  explicit Baseline(const TargetChoice& choice)
+      : eager_choice_(EagerTwinOf(choice)), cancel_(choice.supervision.cancel) {}
 
-  // InvalidArgument if the program is invalid; the message starts with "LINE: " where it can.
+  // InvalidArgument if the program is invalid, and ResourceExhausted if it is too large; the
+  // message starts with "LINE: " where it can. Cancelled once the choice's supervision says so.
   absl::StatusOr<Trial> Prepare(Program program);
 
   // For the shrinker: nullopt if the program is invalid.
@@ -26,11 +28,12 @@ class Baseline {
   absl::StatusOr<Observation> RunEager(const Program& program);
 
   TargetChoice eager_choice_;
+  const std::atomic<bool>* cancel_;
   std::mutex mutex_;
   std::unique_ptr<Target> eager_;
 };
 
-// An error from Prepare as "ORIGIN:LINE: cause".
+// A program's own error from Prepare as InvalidArgument: "ORIGIN:LINE: cause".
 absl::Status AtOrigin(const absl::Status& status, const std::string& origin);
 
 }  // namespace lockstep

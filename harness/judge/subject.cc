@@ -10,7 +10,13 @@
 
 namespace lockstep {
 
-absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice, int jobs) {
+absl::StatusOr<Subject> Subject::Open(TargetChoice choice, int jobs) {
+  // Left to each worker, a busy GPU would send some to the simulator under the GPU's name.
+  if (choice.device == "auto") {
+    ASSIGN_OR_RETURN(const std::unique_ptr<Target> probe, MakeTarget(choice));
+    ASSIGN_OR_RETURN(const TargetInfo info, probe->Describe());
+    choice.device = info.device;
+  }
   std::vector<std::unique_ptr<Target>> workers(jobs);
   for (std::unique_ptr<Target>& worker : workers) {
     ASSIGN_OR_RETURN(worker, MakeTarget(choice));
@@ -31,7 +37,8 @@ absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice,
                     .python = choice.python,
                     .preloads = choice.preloads,
                     .build = info.build,
-                    .caveats = info.caveats};
+                    .caveats = info.caveats,
+                    .device_option = choice.device};
   subject.info_ = info;
   if (info.family.empty()) subject.info_.family = choice.name;
   std::vector<std::string>& stages = subject.info_.stages;
@@ -57,6 +64,9 @@ absl::StatusOr<Checked> Subject::Check(const Trial& trial, Attempt attempt,
                                        trial.program, {.stage = is_last ? setup_.last_stage : stage,
                                                        .clean_state = attempt.clean_state}));
   checked.comparison = Compare(trial.program, trial.expected, checked.actual);
+  if (checked.comparison.lacks_gradients && !info_.unsupported.contains("gradients")) {
+    checked.comparison.Doubt(kNoGradients);
+  }
   checked.comparison.reason = Printable(checked.comparison.reason, 300);
   for (Divergence& divergence : checked.comparison.divergences) {
     divergence.message = Printable(divergence.message, 1000);

@@ -19,6 +19,9 @@ struct Trial {
   bool against_eager = false;  // `expected` is PyTorch eager's, not the reference's.
 };
 
+// Why a program is inconclusive on a target that does not call itself forward-only.
+inline constexpr char kNoGradients[] = "the target reported no gradients";
+
 // One run of a trial.
 struct Checked {
   Comparison comparison;
@@ -40,7 +43,7 @@ struct Attempt {
 class Subject {
  public:
   // Starts the first worker, to learn the target's version and stages.
-  static absl::StatusOr<Subject> Open(const TargetChoice& choice, int jobs);
+  static absl::StatusOr<Subject> Open(TargetChoice choice, int jobs);
   static absl::StatusOr<Subject> Open(const TargetChoice& choice,
                                       std::vector<std::unique_ptr<Target>> workers);
 

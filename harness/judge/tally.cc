@@ -36,17 +36,19 @@ void CountElements(const std::string& what, const ElementCounts& all,
 
 Counts CountsOf(const Trial& trial, const Comparison& comparison, bool count_minor) {
   Counts counts;
-  Verdict verdict = comparison.verdict;
-  if (!count_minor && comparison.has_only_minor_divergences()) {
-    verdict = Verdict::kAgree;
+  const Verdict verdict = comparison.CountedVerdict(count_minor);
+  if (verdict != comparison.verdict) {
     counts["minor"][KindName(comparison.divergences.front().kind)] = 1;
   }
   counts["verdicts"][VerdictName(verdict)] = 1;
-  if (verdict == Verdict::kUnsupported || verdict == Verdict::kInvalid) {
+  if (!WasCompared(verdict)) {
     counts[VerdictName(verdict)][comparison.reason] = 1;
   }
   counts["judged"] = {{"with_gradients", comparison.gradients.compared > 0},
                       {"against_eager", trial.against_eager}};
+  if (comparison.lacks_gradients) {
+    counts["judged"][comparison.reason == kNoGradients ? "lacking_gradients" : "forward_only"] = 1;
+  }
   CountElements("values", comparison.values, comparison.values_by_dtype, counts);
   CountElements("gradients", comparison.gradients, comparison.gradients_by_dtype, counts);
   CountFeatures(trial.program, counts);

@@ -40,9 +40,13 @@ Diagnosis DiagnosisAt(const Subject& subject, const std::string& stage, const Ch
 
 }  // namespace
 
+Diagnosis BlameWholeTarget(const Subject& subject, const Checked& whole) {
+  return DiagnosisAt(subject, subject.stages().back(), whole);
+}
+
 absl::StatusOr<Diagnosis> Attribute(Subject& subject, const Trial& trial, const Checked& whole,
                                     Attempt attempt) {
-  Diagnosis diagnosis = DiagnosisAt(subject, subject.stages().back(), whole);
+  Diagnosis diagnosis = BlameWholeTarget(subject, whole);
   const Divergence at_end = diagnosis.at_end;
   std::optional<Observation> eager;
   for (size_t i = 0; i + 1 < subject.stages().size(); ++i) {

@@ -24,6 +24,9 @@ struct Failing {
   Diagnosis diagnosis;
 };
 
+// For a trial that has diverged on the whole target: blames the last stage, and runs nothing.
+Diagnosis BlameWholeTarget(const Subject& subject, const Checked& whole);
+
 // Runs the earlier stages of a trial that has diverged on the whole target.
 absl::StatusOr<Diagnosis> Attribute(Subject& subject, const Trial& trial, const Checked& whole,
                                     Attempt attempt);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "corpus/signature.h"
+#include "oracles/compare.h"
 #include "program/data.h"
 #include "program/finding_io.h"
 #include "program/listing.h"
@@ -87,29 +88,6 @@ std::string ReproducerOf(const Subject& subject, const Failing& failing) {
                       OneLine(std::string(text.status().message())), "\nraise SystemExit(2)\n");
 }
 
-// Nullopt if that changes nothing, or would take too much literal data.
-std::optional<Program> InFloat64(const Program& program) {
-  constexpr int64_t kMaxLiteralElements = 1 << 16;
-  Program wide = program;
-  for (Call& call : wide.calls) {
-    for (Storage& storage : call.storages) {
-      if (!IsFloating(storage.dtype) || storage.dtype == DType::kFloat64) continue;
-      if (storage.size > kMaxLiteralElements) return std::nullopt;
-      storage.data = {.reals = InitialElements(storage).reals};
-      storage.dtype = DType::kFloat64;
-    }
-  }
-  for (Region* region : AllRegions(wide)) {
-    for (Op& op : region->ops) {
-      for (Arg& arg : op.args) {
-        if (arg.kind == Arg::Kind::kDType && IsFloating(arg.dtype)) arg.dtype = DType::kFloat64;
-      }
-    }
-  }
-  if (wide == program) return std::nullopt;
-  return wide;
-}
-
 }  // namespace
 
 Finding Describe(const Subject& subject, const Failing& failing, const std::string& origin,
@@ -137,12 +115,12 @@ StoredFinding ForStoring(Finding finding, const Subject& subject, const Failing&
 
 void AddFloat64Baseline(Subject& subject, Baseline& baseline, int job, StoredFinding& stored) {
   const Symptom& symptom = stored.finding.signature.symptom;
-  std::optional<Program> wide = InFloat64(stored.program);
+  std::optional<Program> wide = WithFloatsAs(stored.program, DType::kFloat64);
   if (!wide || symptom.kind == DivergenceKind::kHang) return;
   const absl::StatusOr<Trial> trial = baseline.Prepare(*std::move(wide));
   if (!trial.ok()) return;
   const absl::StatusOr<Checked> checked = subject.Check(*trial, {job}, symptom.stage);
-  if (!checked.ok() || checked->comparison.verdict == Verdict::kUnsupported) return;
+  if (!checked.ok() || !WasCompared(checked->comparison.verdict)) return;
   std::string text = "right";
   if (checked->diverges(IsMinor(symptom.kind))) {
     const std::string& message = checked->comparison.divergences.front().message;

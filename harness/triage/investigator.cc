@@ -26,6 +26,12 @@ std::string FlakyId(const Symptom& symptom) { return "flaky-" + FindingId({sympt
 
 absl::StatusOr<Triaged> Investigator::Investigate(Hit hit) {
   const absl::Cleanup idle = [this] { options_.on_activity(""); };
+  absl::StatusOr<Triaged> triaged = InvestigateFully(hit);
+  if (!absl::IsCancelled(triaged.status()) || Interrupted()) return triaged;
+  return Conclude(hit, {.failing = hit.failing, .stopped_early = true, .unconfirmed = true});
+}
+
+absl::StatusOr<Triaged> Investigator::InvestigateFully(Hit& hit) {
   ASSIGN_OR_RETURN(std::optional<Triaged> familiar, FindFamiliar(hit));
   if (familiar) return *std::move(familiar);
 
@@ -175,6 +181,9 @@ Triaged Investigator::Conclude(const Hit& hit, const Reduced& reduced) {
   if (elsewhere != nullptr && !NamesVersion(elsewhere->finding, subject_.setup())) {
     finding.note = absl::StrCat("Known on ", absl::StrJoin(elsewhere->finding.versions, ", "),
                                 ", but not yet on this version.");
+  }
+  if (reduced.unconfirmed) {
+    finding.note = "Triage was cut short, so this may be flaky or known. Replay it to see.";
   }
   if (IsSpecific(symptom) && options_.groups) finding.group = "symptom-" + FindingId({symptom});
   AddFloat64Baseline(subject_, baseline_, hit.job, stored);

@@ -49,9 +49,12 @@ class Investigator {
   Investigator(Subject& subject, Baseline& baseline, KnownBugs& known, TriageOptions options)
       : subject_(subject), baseline_(baseline), known_(known), options_(std::move(options)) {}
 
+  // A hit that runs out of time comes back as it stands, with a note. After Ctrl-C only one that
+  // was being shrunk does, since the campaign takes up the others when it resumes.
   absl::StatusOr<Triaged> Investigate(Hit hit);
 
  private:
+  absl::StatusOr<Triaged> InvestigateFully(Hit& hit);
   // Nullopt unless it is a bug that needs no more work.
   absl::StatusOr<std::optional<Triaged>> FindFamiliar(const Hit& hit);
   absl::StatusOr<const Finding*> FindEarlier(const Hit& hit);

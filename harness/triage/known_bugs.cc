@@ -99,9 +99,8 @@ absl::StatusOr<Verdict> KnownBugs::Recheck(const StoredFinding& entry, int job) 
   for (const bool clean_state : {false, true}) {
     ASSIGN_OR_RETURN(const Checked checked,
                      subject_.Check(*trial, {job, clean_state}, symptom.stage));
-    verdict = checked.comparison.verdict;
-    if (checked.diverges(IsMinor(symptom.kind))) break;
-    if (verdict == Verdict::kDiverged) verdict = Verdict::kAgree;
+    verdict = checked.comparison.CountedVerdict(IsMinor(symptom.kind));
+    if (verdict == Verdict::kDiverged) break;
   }
   return verdicts_[entry.finding.id] = verdict;
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "corpus/shrink/shrinker.h"
+#include "program/features.h"
 #include "program/io.h"
 #include "program/status.h"
 
@@ -43,11 +44,9 @@ class Pass {
     Reduced reduced{start_, result.attempts, result.stopped_early};
     const auto seen = diagnoses_.find(ProgramHash(result.program));
     if (seen == diagnoses_.end()) return reduced;
-    reduced.failing.diagnosis = seen->second;
-    absl::StatusOr<Trial> trial = baseline_.Prepare(result.program);
-    if (!absl::IsCancelled(trial.status())) RETURN_IF_ERROR(trial.status());
-    reduced.failing.trial =
-        trial.ok() ? *std::move(trial) : Trial{std::move(result.program), {}, true};
+    const bool against_eager = AnalyseFeatures(result.program).ops.contains("opaque");
+    reduced.failing = {{std::move(result.program), std::move(result.expected), against_eager},
+                       seen->second};
     return reduced;
   }
 
@@ -110,7 +109,8 @@ absl::StatusOr<Reduced> Reduce(Subject& subject, Baseline& baseline, const Faili
     reduced.attempts = attempts += reduced.attempts;
     if (pass.settled() || reduced.failing.trial.program == confirmed.trial.program) return reduced;
     const absl::StatusOr<bool> holds = Confirm(subject, reduced.failing, options.first_job);
-    if (absl::IsCancelled(holds.status())) return reduced;
+    reduced.unconfirmed = absl::IsCancelled(holds.status());
+    if (reduced.unconfirmed) return reduced;
     RETURN_IF_ERROR(holds.status());
     if (*holds) return reduced;
   }
@@ -124,8 +124,11 @@ absl::StatusOr<std::optional<Reduced>> ReduceThenConfirm(Subject& subject, Basel
   Pass pass(subject, baseline, unconfirmed, options, /*thorough=*/false);
   ASSIGN_OR_RETURN(Reduced reduced, pass.Run());
   if (pass.settled()) return reduced;
-  ASSIGN_OR_RETURN(const bool holds, Confirm(subject, reduced.failing, options.first_job));
-  return holds ? std::optional(std::move(reduced)) : std::nullopt;
+  const absl::StatusOr<bool> holds = Confirm(subject, reduced.failing, options.first_job);
+  reduced.unconfirmed = absl::IsCancelled(holds.status());
+  if (reduced.unconfirmed) return reduced;
+  RETURN_IF_ERROR(holds.status());
+  return *holds ? std::optional(std::move(reduced)) : std::nullopt;
 }
 
 absl::StatusOr<std::optional<Program>> ReduceToRunnable(Subject& subject, Baseline& baseline,

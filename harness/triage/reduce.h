@@ -25,6 +25,7 @@ struct Reduced {
   Failing failing;
   int attempts = 0;
   bool stopped_early = false;
+  bool unconfirmed = false;  // The work was cancelled before it had run from clean state.
 };
 
 // The smallest program found with the same symptom, confirmed from clean state. After Ctrl-C it is

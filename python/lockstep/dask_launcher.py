@@ -59,13 +59,15 @@ def shard_task(lockstep: str, arguments: list[str]) -> Callable[[str], ShardResu
 
 def keep_shard(result: ShardResult, shards: Path, index: int) -> bool:
     """Unpacks it, whole or not at all, and says whether it is done. No earlier try is replaced."""
-    status, _, archive = result
+    _, _, archive = result
     if not archive:
         return False
     shards.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(prefix=".", dir=shards))
     zipfile.ZipFile(io.BytesIO(archive)).extractall(draft)
-    done = status in (0, 1) and bool(json.loads((draft / "summary.json").read_bytes())["finished"])
+    # Not by its status: a small shard may compare nothing, and `merge` judges them together.
+    summary = draft / "summary.json"
+    done = summary.exists() and bool(json.loads(summary.read_bytes())["finished"])
     tries = (shards / f"{index}-failed-{number}" for number in itertools.count(1))
     draft.rename(shards / str(index) if done else next(p for p in tries if not p.exists()))
     return done
@@ -145,9 +147,11 @@ def main() -> int:
         return failure or BROKEN
     status = subprocess.run([options.lockstep, "merge", *folders, "--out", options.out]).returncode
     merged = finding_ids(options.out)
-    # Status 0 says that every shard is there and has finished; 1 does not.
-    is_whole = status == 0 or (status == 1 and not failure)
-    if is_whole and all(finding_ids(folder) <= merged for folder in folders):
+    if (
+        status in (0, 1)
+        and not failure
+        and all(finding_ids(folder) <= merged for folder in folders)
+    ):
         shutil.rmtree(shards)
     if failure == BAD_INPUT:
         return BAD_INPUT

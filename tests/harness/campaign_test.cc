@@ -110,8 +110,9 @@ class CampaignTest : public ::testing::Test {
     Recorder recorder(runs_, 0, &folder, clock);
     Baseline baseline(choice);
     Chains source(chains);
+    StopSignal stop;
     EXPECT_OK(RunCampaign(source, subject, baseline, ReadEntries(root_ + "/corpus").value(),
-                          options_, {}, recorder));
+                          options_, {}, recorder, stop));
     std::vector<std::string> findings;
     for (const Finding& finding : runs_[0].findings) {
       findings.push_back(

@@ -13,7 +13,7 @@ def has_child(pid):
 
 def test_a_killed_worker_loses_no_shard(lockstep):
     campaign = [*QUICK, "--inject", FAULT, "--programs", 120]
-    launcher = [ROOT / "harness/launcher/lockstep_dask.py", "--lockstep", BINARY, "--shards", 4]
+    launcher = [ROOT / "python/lockstep/dask_launcher.py", "--lockstep", BINARY, "--shards", 4]
     with (
         LocalCluster(
             n_workers=2,

@@ -25,14 +25,15 @@ Finding Found(const std::string& id, const std::string& group, int64_t index, in
 }
 
 Run Shard(int shard, std::vector<Finding> findings) {
-  return {.command = "fuzz",
-          .target = {"cuda", "1", "sim"},
-          .shard = shard,
-          .shard_count = 3,
-          .finished = true,
-          .programs = 10,
-          .counts = {{"verdicts", {{"agree", 8}, {"diverged", 2}}}},
-          .findings = std::move(findings)};
+  return {
+      .command = "fuzz",
+      .target = {.name = "cuda", .version = "1", .device = "sim", .caveats = {kSimulatorCaveat}},
+      .shard = shard,
+      .shard_count = 3,
+      .finished = true,
+      .programs = 10,
+      .counts = {{"verdicts", {{"agree", 8}, {"diverged", 2}}}},
+      .findings = std::move(findings)};
 }
 
 Summary WithTextEverywhere(const std::string& text) {

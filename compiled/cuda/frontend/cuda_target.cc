@@ -9,6 +9,7 @@
 #include "compiled/cuda/device/device.h"
 #include "compiled/cuda/frontend/planted/faults.h"
 #include "compiled/cuda/frontend/runtime/compiled_program.h"
+#include "program/finding.h"
 #include "program/op_spec.h"
 #include "program/suggest.h"
 
@@ -59,10 +60,12 @@ class CudaTarget : public Target {
   absl::StatusOr<TargetInfo> Describe() override {
     RETURN_IF_ERROR(OpenBackend());
     ASSIGN_OR_RETURN(const Nvrtc nvrtc, Nvrtc::Open());
-    return TargetInfo{
+    TargetInfo info{
         "cuda",          kVersion,
         device_->Name(), absl::StrCat("NVRTC ", nvrtc.Version(), ", ", device_->Description()),
         CudaStages(),    kBatchSize};
+    if (info.device == "sim") info.caveats = {kSimulatorCaveat};
+    return info;
   }
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {

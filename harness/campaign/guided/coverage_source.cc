@@ -61,7 +61,7 @@ class CoverageSource : public ProgramSource {
     while (true) {
       ASSIGN_OR_RETURN(std::optional<Program> program, TakeWaiting());
       if (!program) return generator_.Generate(options_.seed, index);
-      absl::StatusOr<Observation> expected = Evaluate(*program);
+      absl::StatusOr<Observation> expected = Evaluate(*program, &InterruptFlag());
       if (expected.ok()) return GeneratedProgram{*std::move(program), *std::move(expected)};
     }
   }

@@ -19,7 +19,4 @@ absl::StatusOr<std::unique_ptr<ProgramSource>> MakeNoveltySource(const Generator
                                                                  const Options& options,
                                                                  const std::string& target);
 
-// The key, among a source's statistics, that counts memory errors and undefined behaviour.
-inline constexpr char kSanitizerReports[] = "sanitizer_reports";
-
 }  // namespace lockstep
