@@ -64,7 +64,7 @@ absl::Status CheckHoldsNoOneElsesFiles(const fs::path& folder) {
 
 // The same hit comes again in a merge, and when a kill fell between its folder and the record.
 bool IsSameHit(const Finding& a, const Finding& b) {
-  return a.origin == b.origin && a.listing == b.listing && a.target.Label() == b.target.Label();
+  return a.origin == b.origin && a.target.Label() == b.target.Label();
 }
 
 std::vector<HistoryPoint> ReadHistory(const std::string& folder) {
@@ -160,7 +160,8 @@ absl::Status OutputFolder::Adopt(const std::string& id, FolderContents contents)
   ASSIGN_OR_RETURN(const FolderContents old, ReadFolderContents(folder));
   ASSIGN_OR_RETURN(const Finding finding, ParseFinding(contents[kFindingFile], id));
   ASSIGN_OR_RETURN(const StoredFinding there, ReadFindingFolder(folder));
-  if (IsSameHit(there.finding, finding)) return absl::OkStatus();
+  if (IsSameHit(there.finding, finding) && there.finding.listing == finding.listing)
+    return absl::OkStatus();
   RETURN_IF_ERROR(WriteFolderContents(old, UnusedPath(folder + "/replaced")));
   for (const auto& [name, text] : contents) {
     RETURN_IF_ERROR(WriteFileAtomically(fs::path(folder) / name, text));

@@ -11,8 +11,6 @@
 namespace lockstep {
 namespace {
 
-bool IsCampaign(const Run& run) { return run.command == "fuzz"; }
-
 int64_t FlakyHits(const Summary& work) {
   int64_t hits = 0;
   for (const Run& run : work.runs) {
@@ -29,6 +27,7 @@ void AddProblems(const Summary& work, const Run& run, std::vector<Problem>& prob
     problems.push_back({status, absl::StrCat(parts..., "."), &run});
   };
   const std::string target = run.target.Label();
+  const ExitCode too_little = run.command == "fuzz" ? kBroken : kInconclusive;
   if (!work.missing_shards.empty()) {
     add(kBroken, "Missing shards: ", absl::StrJoin(work.missing_shards, ", "), " of seed ",
         run.seed, " on ", target);
@@ -42,9 +41,12 @@ void AddProblems(const Summary& work, const Run& run, std::vector<Problem>& prob
   }
   // A target whose turn never came is not at fault, if another's did.
   if (work.Compared() == 0 && !(work.stopped_on_request && work.programs == 0)) {
-    add(IsCampaign(run) ? kBroken : kInconclusive, "Nothing was compared on ", target);
+    add(too_little, "Nothing was compared on ", target);
   }
-  if (!IsCampaign(run)) return;
+  const int64_t inconclusive = work.Count(Verdict::kInconclusive);
+  if (run.command == "conform" && work.Compared() > 0 && inconclusive > work.Compared()) {
+    add(kInconclusive, "Most of the cases that ran on ", target, " were inconclusive");
+  }
   const int64_t diverged = work.Count(Verdict::kDiverged);
   if (const int64_t flaky = FlakyHits(work); 2 * flaky > diverged) {
     add(kBroken, Thousands(flaky), " of ", Plural(diverged, "divergence"), " on ", target,
@@ -52,7 +54,7 @@ void AddProblems(const Summary& work, const Run& run, std::vector<Problem>& prob
   }
   if (CountOf(work.counts, "judged", "lacking_gradients") > 0 &&
       CountOf(work.counts, "judged", "with_gradients") == 0) {
-    add(kBroken, "No gradients were reported on ", target,
+    add(too_little, "No gradients were reported on ", target,
         ", which does not state that it runs no backward pass");
   }
 }
@@ -73,16 +75,18 @@ std::vector<Problem> ProblemsOf(const Summary& summary) {
   return problems;
 }
 
-ExitCode StatusOf(const CaseResult& result, const Run& run) {
+ExitCode StatusOf(const CaseResult& result, const std::string& command) {
   switch (result.verdict) {
     case Verdict::kAgree:
     case Verdict::kUnsupported:
       return kNothingNew;
     case Verdict::kDiverged:
-      return run.command == "replay" || !result.expected_to_fail ? kDiverged : kNothingNew;
+      return command == "replay" || !result.expected_to_fail ? kDiverged : kNothingNew;
     case Verdict::kInvalid:
       return kBadInput;
     case Verdict::kInconclusive:
+      // A suite may hold a program for an error, whose values no target can be held to.
+      return command == "conform" ? kNothingNew : kInconclusive;
     case Verdict::kTooLarge:
       break;
   }
@@ -94,7 +98,7 @@ ExitCode StatusOf(const Summary& summary) {
   if (summary.Count(FindingStatus::kNew) > 0) earned.insert(kDiverged);
   for (const Problem& problem : ProblemsOf(summary)) earned.insert(problem.status);
   for (const Run& run : summary.runs) {
-    for (const CaseResult& result : run.cases) earned.insert(StatusOf(result, run));
+    for (const CaseResult& result : run.cases) earned.insert(StatusOf(result, run.command));
   }
   for (const ExitCode status : {kBadInput, kDiverged, kBroken, kInconclusive}) {
     if (earned.contains(status)) return status;

@@ -26,7 +26,7 @@ struct Problem {
 std::vector<Problem> ProblemsOf(const Summary& summary);
 
 // What one case of `replay` or `conform` makes of its run.
-ExitCode StatusOf(const CaseResult& result, const Run& run);
+ExitCode StatusOf(const CaseResult& result, const std::string& command);
 
 // The gravest of the findings, cases and problems: 2, then 1, 3 and 4.
 ExitCode StatusOf(const Summary& summary);

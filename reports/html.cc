@@ -139,7 +139,7 @@ std::string MatrixCell(const CaseResult& result) {
   const char* style = "known";
   if (result.verdict == Verdict::kAgree) {
     style = result.expected_to_fail ? "flaky" : "fixed";
-  } else if (result.verdict != Verdict::kUnsupported && !result.expected_to_fail) {
+  } else if (StatusOf(result, "conform") != kNothingNew) {
     style = "new";
   }
   return absl::StrCat("<td class=\"", style, "\" title=\"", Escaped(result.detail), "\">",

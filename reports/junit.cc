@@ -75,7 +75,7 @@ void AddCases(pugi::xml_node suite, const Summary& summary, const Run& run,
   AddProblems(suite, "run", problems);
   for (const CaseResult& result : run.cases) {
     const char* outcome = result.verdict == Verdict::kAgree ? nullptr : "skipped";
-    if (const ExitCode status = StatusOf(result, run); status != kNothingNew) {
+    if (const ExitCode status = StatusOf(result, run.command); status != kNothingNew) {
       outcome = OutcomeOf(status);
     }
     const Finding* finding = summary.Find(result.finding);

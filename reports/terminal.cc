@@ -72,8 +72,7 @@ std::string MatrixText(const Summary& summary) {
       rows.back().push_back(found == row.by_target.end() ? "-" : CellText(found->second));
       if (found == row.by_target.end()) continue;
       const CaseResult& result = found->second;
-      const bool fails = !result.expected_to_fail && result.verdict != Verdict::kAgree &&
-                         result.verdict != Verdict::kUnsupported;
+      const bool fails = StatusOf(result, "conform") != kNothingNew;
       if (result.passes_unexpectedly() || fails) {
         absl::StrAppend(&remarks, fails ? "FAILS  " : "PASSES ", OneLine(row.name), " on ",
                         OneLine(target), ": ",

@@ -101,6 +101,10 @@ absl::StatusOr<Verdict> KnownBugs::Recheck(const StoredFinding& entry, int job) 
                      subject_.Check(*trial, {job, clean_state}, symptom.stage));
     verdict = checked.comparison.CountedVerdict(IsMinor(symptom.kind));
     if (verdict == Verdict::kDiverged) break;
+    // However loose its bounds, the program showed the bug within them, and no longer does.
+    if (verdict == Verdict::kInconclusive && !checked.comparison.lacks_gradients) {
+      verdict = Verdict::kAgree;
+    }
   }
   return verdicts_[entry.finding.id] = verdict;
 }

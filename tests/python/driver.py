@@ -1,6 +1,8 @@
 import json
 import os
+import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -15,6 +17,12 @@ QUICK = ["--stage", "lower", "--profile", "mutation", "--jobs", "1"]
 
 # The parts of summary.json that depend only on the programs.
 RESULT_KEYS = ["programs", "verdicts", "elements", "findings", "ops", "pairs", "gradients"]
+
+
+def stub(*manner):
+    """Options for a target that does its job badly; see stub_worker.py."""
+    command = shlex.join(map(str, [sys.executable, "-S", ROOT / "tests/python/stub_worker.py"]))
+    return ["--target", f"exec:{command} {shlex.join([str(BINARY), *manner])}", "--jobs", "1"]
 
 
 def wait_until(condition, seconds=120):
@@ -47,6 +55,12 @@ class Lockstep:
         printed = "".join(process.communicate(timeout=900))
         assert process.returncode == status, printed
         return printed
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
 
     def summary(self, out="lockstep-out"):
         return json.loads((self.folder / out / "summary.json").read_text())

@@ -28,6 +28,7 @@ PROGRAM = SUITE / "known_bugs/index_select_0d_backward.txtpb"
         (["fuzz", "--programs", "5,6"], "2 counts for 1 target"),
         (["fuzz", "--jobs", "0"], "from 1 to"),
         (["fuzz", "--out", PROGRAM], "not a folder"),
+        (["fuzz", "--programs", "1", "--out", ""], "the path is empty"),
         (["generate", "--out", "x"], "--programs"),
         (["replay", "absent.txtpb"], "absent.txtpb"),
         (["replay", "tmp"], "no programs in tmp"),
@@ -68,8 +69,10 @@ def test_a_missing_python_is_the_environments_fault(lockstep):
 def test_a_program_works_as_windows_saves_it(lockstep):
     text = "\ufeff# größe\r\n" + PROGRAM.read_text().replace("\n", "\r\n")
     (lockstep.folder / "mein größe test.txtpb").write_bytes(text.encode())
-    assert "agree" in lockstep("replay", "mein größe test.txtpb", "--out", "my out")
-    assert lockstep.summary("my out")["cases"][0]["name"] == "mein größe test.txtpb"
+    lockstep("replay", "mein größe test.txtpb", "--out", "my out")
+    (case,) = lockstep.summary("my out")["cases"]
+    assert (case["name"], case["verdict"]) == ("mein größe test.txtpb", "agree")
+    assert lockstep("show", "mein größe test.txtpb") == lockstep("show", PROGRAM)
 
 
 @pytest.mark.parametrize(
@@ -99,6 +102,25 @@ def test_ops_and_doctor(lockstep):
     cell = dict(zip(rows["op"], rows["bitwise_and"]))
     assert (cell["int32"], cell["float32"], cell["cuda"]) == ("yes", "-", "yes")
     assert "NVRTC" in lockstep("doctor", "--python", "/none", status=3)
+
+
+def test_a_path_may_start_at_home(lockstep):
+    lockstep.environment["HOME"] = str(lockstep.folder / "home")
+    lockstep("fuzz", *QUICK, "--programs", 1, "--out=~/results")
+    assert lockstep.summary("home/results")["programs"] == 1
+
+
+def test_odd_options_are_not_passed_over(lockstep):
+    printed = lockstep("fuzz", *QUICK, "--programs", 1, "--time", "inf", "--guided-corpus", "kept")
+    assert "and profile mutation.\n" in printed
+    assert "does nothing without --guided" in printed
+
+
+def test_the_replay_command_names_the_device(lockstep):
+    printed = lockstep("fuzz", *QUICK, "--inject", FAULT, "--max-findings", 1, status=1)
+    (command,) = [line for line in printed.splitlines() if line.startswith("Replay: ")]
+    assert f"--device {lockstep.summary()['device']}" in command
+    assert "diverged" in lockstep(*command.split()[2:], status=1)
 
 
 def test_a_terminal_gets_a_progress_line(lockstep):

@@ -15,7 +15,7 @@ def test_a_stored_program_loses_nothing_and_runs(lockstep, path):
         return [line for line in text.splitlines() if not line.startswith("format_version")]
 
     assert content(lockstep("show", path, "--as", "txtpb")) == content(path.read_text())
-    assert "agree" in lockstep("replay", path, "--stage", "lower")
+    assert ": agree on" in lockstep("replay", path, "--stage", "lower")
 
 
 @pytest.mark.parametrize("stored", sorted(STORED.glob("*/out")), ids=lambda path: path.parent.name)

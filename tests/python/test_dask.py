@@ -13,7 +13,10 @@ def has_child(pid):
 
 def test_a_killed_worker_loses_no_shard(lockstep):
     campaign = [*QUICK, "--inject", FAULT, "--programs", 120]
-    launcher = [ROOT / "python/lockstep/dask_launcher.py", "--lockstep", BINARY, "--shards", 4]
+    # As pip's entry point runs it: imported, from a package that the cluster does not have.
+    entry = f"import sys; sys.path.insert(0, {str(ROOT / 'python')!r})\n"
+    entry += "from lockstep.dask_launcher import main; sys.exit(main())"
+    launcher = ["-c", entry, "--lockstep", BINARY, "--shards", 4]
     with (
         LocalCluster(
             n_workers=2,
@@ -35,6 +38,18 @@ def test_a_killed_worker_loses_no_shard(lockstep):
 
         typo = lockstep(*launcher, "--target", "cdua", binary=sys.executable, status=2)
         assert "did you mean 'cuda'" in typo
+
+        few = [*launcher[:-2], "few", "--", *QUICK, "--programs", 2]
+        assert "in 2 of 2 programs" in lockstep(*few, binary=sys.executable)
+
+        lost = [*launcher[:-2], "lost", "--", *QUICK, "--time", "1h"]
+        process = lockstep.start(*lost, binary=sys.executable)
+        wait_until(lambda: any(client.processing().values()))
+        client.close()
+        cluster.close()
+        errors = process.communicate(timeout=300)[1]
+        assert process.returncode == 3, errors
+        assert "shard 0/4 failed" in errors
 
     lockstep("fuzz", *campaign, "--out", "whole", status=1)
     assert lockstep.results("night") == lockstep.results("whole")

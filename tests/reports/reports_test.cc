@@ -6,6 +6,7 @@
 #include <pugixml.hpp>
 
 #include "program/finding_io.h"
+#include "reports/conclusion.h"
 #include "reports/terminal.h"
 #include "reports/wording.h"
 #include "tests/support/status_matchers.h"
@@ -128,6 +129,46 @@ TEST(Reports, TheReplayCommandSurvivesAShell) {
   const Finding finding{.target = {.name = "exec:python 'my worker.py'"}};
   EXPECT_EQ(ReplayCommand(finding, "my out"),
             R"(lockstep replay 'my out' --target 'exec:python '\''my worker.py'\''')");
+}
+
+TEST(Reports, TheReplayCommandHasThePreloadsAndTheDevice) {
+  const Finding finding{.target = {.name = "t", .preloads = {"a b.py", "c"}, .device_option = "d"}};
+  EXPECT_EQ(ReplayCommand(finding, "p"),
+            "lockstep replay p --target t --preload 'a b.py' --preload c --device d");
+}
+
+TEST(Reports, TheJobSummaryFitsInAMebibyte) {
+  std::vector<Finding> findings;
+  for (int i = 0; i < 100; ++i) {
+    findings.push_back(Found(std::to_string(i), std::to_string(i), i, 1));
+    findings.back().listing = std::string(16'000, 'x');
+  }
+  const std::string page = SummaryMarkdown(Summarise({Shard(0, findings)}));
+  EXPECT_LT(page.size(), 1 << 20);
+  EXPECT_THAT(page, HasSubstr("```\n\n\nThe rest is in index.html."));
+}
+
+TEST(Conclusion, FlakyHitsFailARunOnlyAsAMajority) {
+  Finding flaky = Found("flaky", "flaky", 0, 1);
+  flaky.status = FindingStatus::kFlaky;
+  EXPECT_EQ(StatusOf(Summarise({Shard(0, {flaky})})), kNothingNew);
+  flaky.hits = 2;
+  EXPECT_EQ(StatusOf(Summarise({Shard(0, {flaky})})), kBroken);
+}
+
+TEST(Conclusion, ANewFindingOutranksAMissingShard) {
+  EXPECT_EQ(StatusOf(Summarise({Shard(0, {}), Shard(1, {})})), kBroken);
+  EXPECT_EQ(StatusOf(Summarise({Shard(0, {Found("a", "a", 0, 1)}), Shard(1, {})})), kDiverged);
+}
+
+TEST(Conclusion, ASuiteMayHaveAFewInconclusiveCases) {
+  lockstep::Run run{.command = "conform",
+                    .finished = true,
+                    .counts = {{"verdicts", {{"agree", 1}, {"inconclusive", 1}}}},
+                    .cases = {{"a", Verdict::kAgree}, {"b", Verdict::kInconclusive}}};
+  EXPECT_EQ(StatusOf(Summarise({run})), kNothingNew);
+  run.counts["verdicts"]["inconclusive"] = 2;
+  EXPECT_EQ(StatusOf(Summarise({run})), kInconclusive);
 }
 
 TEST(Results, ReadBackAsTheyWereWritten) {
