@@ -1,4 +1,4 @@
-"""Stands between Lockstep and the `cuda` worker, and spoils the answers: LOCKSTEP MANNER [BUILD]."""
+"""Spoils the answers of the `cuda` worker. Its arguments: LOCKSTEP MANNER [BUILD]."""
 
 import json
 import subprocess

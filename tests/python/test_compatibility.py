@@ -23,6 +23,7 @@ def test_a_stored_output_folder_reports_and_replays(lockstep, stored):
     out = shutil.copytree(stored, lockstep.folder / "out")
     before = json.loads((out / "summary.json").read_text())
     (out / "summary.json").unlink()
+    before["verdicts"] = {"inconclusive": 0, "too_large": 0} | before["verdicts"]
     lockstep("report", out, status=1)
     assert lockstep.results("out") == {key: before[key] for key in RESULT_KEYS}
     lockstep("replay", out, "--inject", "view-write-lost", status=1)

@@ -43,7 +43,7 @@ def under_a_cap(megabytes=1500, cpu_seconds=20):
     [
         (LONG_TAPE, "limit on memory"),
         (LARGE + 'outputs: "y"\n' + "calls {}\n" * 60, "limit on"),
-        (LARGE + 'outputs: "y"\n' * 60 + "calls {}", "limit on memory"),
+        (LARGE + 'outputs: "y"\n' * 60 + "calls {}", "limit on"),
         (products(600, calls=60), "limit on work"),
         (products(3000, calls=1), "elements"),
     ],

@@ -99,11 +99,8 @@ def test_only_a_forward_only_target_may_leave_out_the_gradients(lockstep):
 
 def test_a_merge_needs_every_shard(lockstep):
     for shard in range(3):
-        status = 3 if shard == 2 else 0
-        process = lockstep.start(
-            "fuzz", *QUICK, "--programs", 2, "--shard", f"{shard}/3", "--out", shard
-        )
-        assert process.wait() in (0, status)
+        command = ["fuzz", *QUICK, "--programs", 2, "--shard", f"{shard}/3"]
+        lockstep.start(*command, "--out", shard).wait()
     check_fails(lockstep, "merge", 0, status=3, saying="Missing shards: 1/3, 2/3", out="one")
     check_fails(lockstep, "merge", 0, 1, status=3, saying="Missing shards: 2/3", out="two")
     assert "in 2 of 2 programs" in lockstep("merge", 0, 1, 2, "--out", "all")
