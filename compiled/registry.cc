@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "compiled/cuda/frontend/cuda_target.h"
 #include "compiled/external/external_target.h"
@@ -12,6 +13,7 @@
 #include "compiled/torch/reproducer.h"
 #include "compiled/torch/torch_target.h"
 #include "compiled/traits.h"
+#include "program/files.h"
 #include "program/process.h"
 #include "program/status.h"
 #include "program/suggest.h"
@@ -21,9 +23,15 @@ namespace {
 
 constexpr char kTorch[] = "torch:";
 constexpr char kExec[] = "exec:";
+constexpr char kFile[] = "py:";
 
 bool Contains(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool HasOnlyWordCharacters(absl::string_view text) {
+  return std::all_of(text.begin(), text.end(),
+                     [](char c) { return absl::ascii_isalnum(c) || c == '_'; });
 }
 
 // A command may hold commas, so `exec:` takes the rest of the list.
@@ -39,11 +47,40 @@ std::vector<std::string> SplitTargets(absl::string_view list) {
   }
 }
 
+// The part of a listed name that stands before its argument, if it takes one.
+std::string PrefixOf(const std::string& listed) {
+  return listed.substr(0, listed.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") + 1);
+}
+
+bool IsDrivenFromPython(const std::string& name) {
+  const std::vector<std::string> names = PythonTargetNames();
+  return std::any_of(names.begin(), names.end(), [&](const std::string& listed) {
+    const std::string prefix = PrefixOf(listed);
+    return prefix == listed ? name == listed : name.starts_with(prefix) && name != prefix;
+  });
+}
+
+absl::Status CheckPythonFile(const std::string& path) {
+  if (!path.ends_with(".py")) return Invalid("the name of a Python file ends in .py: ", path);
+  return ReadFile(path).status();
+}
+
+absl::Status CheckPreload(const std::string& name) {
+  if (name.ends_with(".py") || absl::StrContains(name, '/')) return CheckPythonFile(name);
+  for (const absl::string_view part : absl::StrSplit(name, '.')) {
+    if (part.empty() || absl::ascii_isdigit(part.front()) || !HasOnlyWordCharacters(part)) {
+      return Invalid("--preload takes FILE.py or the name of a module, not '", name, "'");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckName(const std::string& name) {
   if (absl::StartsWith(name, kExec)) return SplitCommand(name.substr(sizeof kExec - 1)).status();
-  std::vector<std::string> known = {"cuda"};
-  for (const std::string& mode : TorchModes()) known.push_back(kTorch + mode);
-  if (Contains(known, name)) return absl::OkStatus();
+  if (absl::StartsWith(name, kFile)) return CheckPythonFile(name.substr(sizeof kFile - 1));
+  if (name == "cuda" || IsDrivenFromPython(name)) return absl::OkStatus();
+  std::vector<std::string> known = PythonTargetNames();
+  known.insert(known.begin(), "cuda");
   std::string hint = DidYouMean(name, known);
   if (hint.empty()) hint = DidYouMean(kTorch + name, known);
   return Invalid("unknown target '", name, "'", hint, "\nTargets: ", absl::StrJoin(known, ", "),
@@ -66,6 +103,14 @@ absl::StatusOr<std::string> DeviceFor(const std::string& name, const std::string
   if (device.empty() || device == "auto") return is_cuda ? "auto" : "cpu";
   if (device == "gpu" || device == without_gpu) return device;
   if (!is_only_target && (device == "sim" || device == "cpu")) return without_gpu;
+  if (IsDrivenFromPython(name) && device != "sim") {
+    const std::pair<std::string, std::string> parts =
+        absl::StrSplit(device, absl::MaxSplits(':', 1));
+    if (!HasOnlyWordCharacters(parts.first + parts.second)) {
+      return Invalid("--device takes a device of PyTorch's, such as cuda:1, not '", device, "'");
+    }
+    return device == "cuda" ? "gpu" : device;
+  }
   return Invalid("the devices of ", name, " are 'gpu' and '", without_gpu, "', not '", device, "'");
 }
 
@@ -77,14 +122,15 @@ absl::StatusOr<std::vector<TargetChoice>> ChooseTargets(const TargetRequest& req
   std::vector<TargetChoice> choices;
   for (const std::string& name : names) {
     RETURN_IF_ERROR(CheckName(name));
-    TargetChoice choice{.name = name,
-                        .python = request.pythons.empty() ? "" : request.pythons.front(),
-                        .preloads = request.preloads,
-                        .fault = name == "cuda" ? request.fault : "",
-                        .last_stage = request.last_stage,
-                        .supervision = request.supervision};
+    TargetChoice choice{
+        .name = name,
+        .python = request.pythons.empty() ? "" : request.pythons.front(),
+        .preloads = IsDrivenFromPython(name) ? request.preloads : std::vector<std::string>(),
+        .fault = name == "cuda" ? request.fault : "",
+        .last_stage = request.last_stage,
+        .supervision = request.supervision};
     ASSIGN_OR_RETURN(choice.device, DeviceFor(name, request.device, names.size() == 1));
-    if (!absl::StartsWith(name, kTorch) || request.pythons.empty()) {
+    if (!IsDrivenFromPython(name) || request.pythons.empty()) {
       choices.push_back(choice);
       continue;
     }
@@ -92,6 +138,11 @@ absl::StatusOr<std::vector<TargetChoice>> ChooseTargets(const TargetRequest& req
       choice.python = python;
       choices.push_back(choice);
     }
+  }
+  for (const std::string& preload : request.preloads) RETURN_IF_ERROR(CheckPreload(preload));
+  if (!request.preloads.empty() && std::none_of(names.begin(), names.end(), IsDrivenFromPython)) {
+    return Invalid(
+        "--preload is for a target that is driven from Python, such as torch:backend=NAME");
   }
   RETURN_IF_ERROR(CheckFault(request.fault));
   if (!request.fault.empty() && !Contains(names, "cuda")) {
@@ -101,9 +152,10 @@ absl::StatusOr<std::vector<TargetChoice>> ChooseTargets(const TargetRequest& req
 }
 
 absl::StatusOr<std::unique_ptr<Target>> MakeTarget(const TargetChoice& choice) {
-  if (absl::StartsWith(choice.name, kTorch)) {
-    return MakeTorchTarget({.mode = choice.name.substr(sizeof kTorch - 1),
+  if (IsDrivenFromPython(choice.name)) {
+    return MakeTorchTarget({.target = choice.name,
                             .python = choice.python.empty() ? DefaultPython() : choice.python,
+                            .preloads = choice.preloads,
                             .device = choice.device,
                             .screen = choice.screen,
                             .supervision = choice.supervision});
@@ -120,14 +172,14 @@ TargetChoice EagerTwinOf(const TargetChoice& choice) {
   return {.name = "torch:eager",
           .python = choice.python,
           .preloads = choice.preloads,
-          .device = absl::StartsWith(choice.name, kTorch) ? choice.device : "cpu",
+          .device = IsDrivenFromPython(choice.name) ? choice.device : "cpu",
           .supervision = choice.supervision};
 }
 
 absl::StatusOr<std::string> ReproducerFor(Target& target, const Reproduction& bug) {
   const absl::StatusOr<std::string> own = target.Reproducer(bug);
   if (!absl::IsUnimplemented(own.status())) return own;
-  return Reproducer(bug.program, bug.expected, bug.at_end, {});
+  return Reproducer(bug.program, bug.expected, bug.at_end, {.stands_in = true});
 }
 
 }  // namespace lockstep

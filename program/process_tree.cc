@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <optional>
 #include <string>
 
@@ -64,11 +65,24 @@ ProcessTree InspectDescendants(pid_t root) {
       if (process.parent != parents[next]) continue;
       if (next == 0) tree.children.push_back(process.pid);
       parents.push_back(process.pid);
+      tree.members.push_back(process.pid);
       tree.cpu_seconds += static_cast<double>(process.cpu_ticks) / ticks_per_second;
       tree.resident_bytes += process.resident_pages * sysconf(_SC_PAGESIZE);
     }
   }
   return tree;
+}
+
+int64_t ProportionalBytes(const ProcessTree& tree) {
+  int64_t kibibytes = 0;
+  for (const pid_t pid : tree.members) {
+    std::ifstream totals("/proc/" + std::to_string(pid) + "/smaps_rollup");
+    for (std::string line; std::getline(totals, line);) {
+      if (line.starts_with("Pss:"))
+        kibibytes += strtoll(line.c_str() + strlen("Pss:"), nullptr, 10);
+    }
+  }
+  return kibibytes << 10;
 }
 
 }  // namespace lockstep

@@ -1,7 +1,8 @@
 # Sourced by ./run. Each function installs what is missing and says so. System packages come from
 # apt; everything else goes into the ignored folder .deps.
 deps=$root/.deps
-torch_version=2.14.1
+torch_version=2.16.0
+oldest_torch_version=2.3.1
 
 say() { echo "run: $*" >&2; }
 
@@ -46,12 +47,15 @@ make_venv() {
   python3 -m venv "$folder" && "$folder/bin/pip" install -q --disable-pip-version-check "$@"
 }
 
+# Only the versions that Lockstep opens count.
 has_cuda_library() {
-  local libraries
+  local libraries toolkit=${CUDA_HOME:-${CUDA_PATH:-/usr/local/cuda}}
   libraries=$(PATH=$PATH:/sbin ldconfig -p)
-  [[ $libraries == *"lib$1.so"* ]] ||
-    compgen -G "${CUDA_HOME:-${CUDA_PATH:-/usr/local/cuda}}/lib64/lib$1.so*" >/dev/null
+  [[ $libraries == *"lib$1.so.1"[23]* ]] || compgen -G "$toolkit/lib64/lib$1.so.1[23]*" >/dev/null
 }
+
+# CUDA 13 needs a driver of 580 or later.
+has_cuda_12_driver() { grep -Eqs 'Module.* 5[2-7][0-9]\.' /proc/driver/nvidia/version; }
 
 install_cuda_wheels() {
   say "no CUDA Toolkit here; installing NVIDIA's wheels into .deps/cuda: $*"
@@ -61,10 +65,11 @@ install_cuda_wheels() {
 
 ensure_cuda() {
   [[ -z ${LOCKSTEP_CUDA_LIBS:-} ]] || return 0
-  local wheels=()
-  has_cuda_library nvrtc || wheels+=("nvidia-cuda-nvrtc==13.0.*")
+  local wheels=() version="==13.0.*"
+  if has_cuda_12_driver; then version="-cu12==12.9.*"; fi
+  has_cuda_library nvrtc || wheels+=("nvidia-cuda-nvrtc$version")
   # Only a GPU needs cuBLAS, which is large.
-  if [[ -e /dev/nvidiactl ]] && ! has_cuda_library cublas; then wheels+=("nvidia-cublas==13.0.*"); fi
+  if [[ -e /dev/nvidiactl ]] && ! has_cuda_library cublas; then wheels+=("nvidia-cublas$version"); fi
   [[ ${#wheels[@]} -eq 0 ]] || install_once "$deps/cuda" "${wheels[*]}" install_cuda_wheels "${wheels[@]}"
 }
 
@@ -73,23 +78,38 @@ has_own_torch() {
     python3 -c 'import importlib.util as u, sys; sys.exit(u.find_spec("torch") is None)'
 }
 
-install_torch() {
-  # conda-forge has a CPU-only build; the one on PyPI brings gigabytes of CUDA libraries.
-  if command -v micromamba >/dev/null; then
-    say "installing into .deps/torch: pytorch-cpu=$torch_version"
-    micromamba create -y -q -p "$deps/torch" -c conda-forge "pytorch-cpu=$torch_version" pip ||
-      rm -rf "$deps/torch"
-  fi
-  if [[ ! -d $deps/torch ]]; then
-    # Inductor compiles against Python's headers.
-    ensure_packages python3-dev && make_venv "$deps/torch" "torch==$torch_version" || return
-  fi
-  # PyTorch's OpInfo database, which the tests read, imports these.
-  "$deps/torch/bin/python" -m pip install -q --disable-pip-version-check \
-    --root-user-action=ignore expecttest numpy
+ensure_torch() {
+  # Inductor compiles against Python's headers, and the OpInfo database imports the other two.
+  ensure_packages python3-dev
+  install_once "$deps/torch" "$torch_version" \
+    make_venv "$deps/torch" "torch==$torch_version" expecttest numpy
 }
 
-ensure_torch() { install_once "$deps/torch" "$torch_version" install_torch; }
+ensure_oldest_torch() {
+  ensure_packages python3-dev
+  install_once "$deps/oldest-torch" "$oldest_torch_version" \
+    make_venv "$deps/oldest-torch" "torch==$oldest_torch_version" "numpy<2" setuptools
+}
+
+# ensure_in_torch PACKAGE...: beside our own PyTorch.
+ensure_in_torch() {
+  local python=$deps/torch/bin/python
+  "$python" -c 'import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1:])))' \
+    "$@" && return
+  say "installing into .deps/torch: $*"
+  "$python" -m pip install -q --disable-pip-version-check "$@" >&2
+}
+
+# python_targets_in WORDS: the lines of the adapters' list that a command line names.
+python_targets_in() {
+  local name rest
+  grep -v '^#' "$root/python/lockstep/adapters/targets.txt" | while read -r name rest; do
+    if [[ $1 == *[\ ,=]"${name%%[[:upper:]]*}"* ]]; then echo "$name $rest"; fi
+  done
+}
+
+# packages_of LINES: what those targets need beside torch.
+packages_of() { awk '{ for (i = 3; i <= NF; i++) print $i }' <<<"$1"; }
 
 ensure_dev_tools() {
   install_once "$deps/lint" "$(cksum <"$root/requirements-dev.txt")" \

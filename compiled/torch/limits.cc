@@ -26,10 +26,10 @@ std::vector<TorchLimit> ReadLimits() {
   const auto strings = [](const auto& field) { return Strings(field.begin(), field.end()); };
   std::vector<TorchLimit> limits;
   for (const proto::TorchLimit& limit : message.limits()) {
-    limits.push_back({limit.reason(), limit.source(), strings(limit.pipelines()),
-                      limit.before_version(), strings(limit.features()),
-                      strings(limit.any_features()), strings(limit.messages()),
-                      strings(limit.unless_messages()), limit.any_error()});
+    limits.push_back({limit.reason(), limit.source(), strings(limit.uses()), limit.before_version(),
+                      strings(limit.features()), strings(limit.any_features()),
+                      strings(limit.messages()), strings(limit.unless_messages()),
+                      limit.any_error()});
   }
   return limits;
 }
@@ -49,8 +49,7 @@ bool Applies(const TorchLimit& limit, const TorchRun& run) {
     return run.error.find(text) != std::string::npos;
   };
   if (limit.any_error && run.error.empty()) return false;
-  return any(limit.pipelines,
-             [&](const std::string& prefix) { return run.pipeline.starts_with(prefix); }) &&
+  return any(limit.uses, [&](const std::string& part) { return run.uses.contains(part); }) &&
          (limit.before_version.empty() ||
           MajorAndMinor(run.version) < MajorAndMinor(limit.before_version)) &&
          std::all_of(limit.features.begin(), limit.features.end(), has) &&

@@ -10,7 +10,7 @@ namespace lockstep {
 struct TorchLimit {
   std::string reason;
   std::string source;
-  std::vector<std::string> pipelines;
+  std::vector<std::string> uses;
   std::string before_version;
   std::vector<std::string> features;
   std::vector<std::string> any_features;
@@ -22,7 +22,7 @@ struct TorchLimit {
 const std::vector<TorchLimit>& TorchLimits();
 
 struct TorchRun {
-  std::string pipeline;
+  std::set<std::string> uses;  // See Stage.
   std::string version;
   std::set<std::string> features;
   std::string error;  // Empty before the run.

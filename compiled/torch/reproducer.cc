@@ -17,13 +17,16 @@ using python::Code;
 constexpr int64_t kMinParallelElements = 512;
 constexpr int kHangSeconds = 600;
 
-std::string Comment(const std::string& text) {
+std::string Comment(const std::string& text, bool stands_in) {
   std::string line = "# " + text.substr(0, 300);
   for (char& c : line) {
     if (!absl::ascii_isprint(c)) c = '?';
   }
   // In the first two lines, Python would take "coding:" to name the encoding of the file.
-  return absl::StrCat("# Exits 1 while this shows, else 0.\n#\n", line, "\n");
+  const char* meaning = stands_in
+                            ? "Runs PyTorch eager, not the target, and exits 0 if that is right."
+                            : "Exits 1 while this shows, else 0.";
+  return absl::StrCat("# ", meaning, "\n#\n", line, "\n");
 }
 
 bool HasLargeStorage(const Program& program) {
@@ -52,11 +55,11 @@ size_t PatternLength(const CallObservation& call) {
 class ReproducerWriter {
  public:
   ReproducerWriter(const Program& program, const Observation& expected,
-                   const Divergence& divergence, const Pipeline& pipeline)
+                   const Divergence& divergence, const Stage& stage)
       : program_(program),
         expected_(expected),
         divergence_(divergence),
-        pipeline_(pipeline),
+        stage_(stage),
         kills_process_(divergence.kind == DivergenceKind::kCrash ||
                        divergence.kind == DivergenceKind::kHang),
         last_call_(kills_process_ ? program.calls.size() - 1 : divergence.call) {}
@@ -64,7 +67,7 @@ class ReproducerWriter {
   absl::StatusOr<std::string> Write(const ReproducerOptions& options) {
     Program needed = program_;
     needed.calls.resize(last_call_ + 1);
-    ASSIGN_OR_RETURN(script_, PipelineScript(needed, pipeline_, options.device == "gpu"));
+    ASSIGN_OR_RETURN(script_, StageScript(needed, stage_, options.device));
     if (HasLargeStorage(needed)) script_.settings.emplace_back("torch.set_num_threads(1)");
     if (ReadsOutputs()) AddHelper("read_outputs", script_);
     if (NeedsBackward()) AddHelper("backward", script_);
@@ -76,11 +79,11 @@ class ReproducerWriter {
       PrintCalls(Build(code), code);
     } else {
       const bool eager_is_right =
-          options.eager_agrees && pipeline_.name != "eager" && !pipeline_.forks;
+          options.eager_agrees && !stage_.uses.contains("eager") && !stage_.forks;
       PrintComparison(CheckFor(program_, expected_, divergence_, eager_is_right, script_), code);
     }
     script_.blocks.push_back(code.text());
-    return Comment(divergence_.message) + script_.Text();
+    return Comment(divergence_.message, options.stands_in) + script_.Text();
   }
 
  private:
@@ -88,7 +91,7 @@ class ReproducerWriter {
   bool ReadsOutputs() const { return divergence_.error.starts_with("UnreadableOutput"); }
 
   bool NeedsBackward() const {
-    if (pipeline_.exports || !HasGradients(expected_)) return false;
+    if (stage_.forward_only || !HasGradients(expected_)) return false;
     return divergence_.in_backward || divergence_.kind == DivergenceKind::kGradient ||
            divergence_.kind == DivergenceKind::kAbsentGradient ||
            divergence_.kind == DivergenceKind::kMutation || kills_process_ || last_call_ > 0;
@@ -96,8 +99,8 @@ class ReproducerWriter {
 
   // Returns the name of what to call.
   std::string Build(Code& code) const {
-    if (pipeline_.build == std::vector<std::string>{"compiled = f"}) return "f";
-    PrintBuild(program_, pipeline_, code);
+    if (stage_.build == std::vector<std::string>{"compiled = f"}) return "f";
+    PrintBuild(program_, stage_, code);
     return "compiled";
   }
 
@@ -109,7 +112,7 @@ class ReproducerWriter {
       // Only the last call's gradients are looked at, so its cotangents serve for all.
       const std::string pattern =
           CotangentList(program_.calls[last_call_], PatternLength(expected_.calls[last_call_]));
-      PrintBackward(is_eager ? Pipelines().front() : pipeline_, pattern, code);
+      PrintBackward(is_eager ? Stage{} : stage_, pattern, code);
     }
     code.Close();
   }
@@ -128,7 +131,7 @@ class ReproducerWriter {
     if (!check.against_eager) {
       PrintCalls(Build(code), code);
       code.Line("actual = ", check.observed);
-    } else if (!pipeline_.backward_context.empty()) {
+    } else if (!stage_.backward_context.empty()) {
       PrintCalls(Build(code), code);
       code.Line("actual = ", check.observed);
       PrintCalls("f", code, /*is_eager=*/true);
@@ -150,7 +153,7 @@ class ReproducerWriter {
   const Program& program_;
   const Observation& expected_;
   const Divergence& divergence_;
-  const Pipeline& pipeline_;
+  const Stage& stage_;
   const bool kills_process_;
   const size_t last_call_;
   PythonScript script_;
@@ -161,12 +164,11 @@ class ReproducerWriter {
 absl::StatusOr<std::string> Reproducer(const Program& program, const Observation& expected,
                                        const Divergence& divergence,
                                        const ReproducerOptions& options) {
-  ASSIGN_OR_RETURN(const std::vector<Stage> stages, StagesOf(options.mode));
   if (expected.calls.size() != program.calls.size() || divergence.call < 0 ||
       divergence.call >= std::ssize(program.calls)) {
     return Internal("a reproducer needs the expected results of every call");
   }
-  return ReproducerWriter(program, expected, divergence, *stages.back().pipeline).Write(options);
+  return ReproducerWriter(program, expected, divergence, options.stage).Write(options);
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "compiled/torch/script.h"
 
 #include <algorithm>
+#include <array>
 #include <cassert>
 
 #include "absl/strings/str_replace.h"
@@ -15,6 +16,12 @@ using python::Code;
 using Strings = std::vector<std::string>;
 
 constexpr char kAuto[] = "torch.export.Dim.AUTO";
+constexpr char kImportAny[] = "from typing import Any";
+// The reference takes products to be summed in float32 at least.
+constexpr std::array kFullPrecision = {
+    "torch.backends.cudnn.allow_tf32 = False",
+    "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False",
+    "torch.backends.cuda.matmul.allow_bf16_reduced_precision_reduction = False"};
 
 // What export must keep symbolic in one input: whatever the calls vary or the program marks.
 std::string DynamicShape(const Program& program, size_t index) {
@@ -82,15 +89,27 @@ std::string StoragesFunction(const Program& program) {
 
 }  // namespace
 
-absl::StatusOr<PythonScript> PipelineScript(const Program& program, const Pipeline& pipeline,
-                                            bool on_gpu) {
-  const PythonStyle style{
-      .on_gpu = on_gpu, .as_module = pipeline.needs_module, .with_options = pipeline.uses_dynamo};
+absl::StatusOr<PythonScript> StageScript(const Program& program, const Stage& stage,
+                                         const std::string& device) {
+  const PythonStyle style{.device = device == "gpu"   ? "cuda"
+                                    : device == "cpu" ? ""
+                                                      : device,
+                          .as_module = stage.needs_module,
+                          .with_options = stage.takes_options};
   ASSIGN_OR_RETURN(PythonScript script, PrintPython(program, style));
-  script.imports.insert(pipeline.imports.begin(), pipeline.imports.end());
-  for (const std::string& helper : pipeline.helpers) AddHelper(helper, script);
+  script.imports.insert(stage.imports.begin(), stage.imports.end());
+  if (style.device.starts_with("cuda")) {
+    script.settings.insert(script.settings.end(), kFullPrecision.begin(), kFullPrecision.end());
+  }
+  for (const std::string& helper : stage.helpers) {
+    if (std::count(stage.prologue.begin(), stage.prologue.end(), helper) == 0) {
+      script.blocks.push_back(helper);
+    }
+  }
+  script.blocks.insert(script.blocks.begin(), stage.prologue.begin(), stage.prologue.end());
+  if (!stage.helpers.empty() || stage.prologue.size() > 1) script.imports.insert(kImportAny);
   for (const Arg& entry : program.options.config) {
-    if (entry.keyword != "inductor.cpp.vec_isa_ok" || pipeline.name == "eager") continue;
+    if (entry.keyword != "inductor.cpp.vec_isa_ok" || stage.uses.contains("eager")) continue;
     AddHelper("load_sleef", script);
     script.blocks.emplace_back("load_sleef()\n");
   }
@@ -103,22 +122,20 @@ void AddHelper(const std::string& name, PythonScript& script) {
   assert(start != absl::string_view::npos);
   const size_t end = std::min(file.find("\n\n\n", start), file.size() - 1);
   script.blocks.emplace_back(file.substr(start + 1, end - start));
-  if (script.blocks.back().find("Any") != std::string::npos) {
-    script.imports.insert("from typing import Any");
-  }
+  if (script.blocks.back().find("Any") != std::string::npos) script.imports.insert(kImportAny);
 }
 
-void PrintBuild(const Program& program, const Pipeline& pipeline, Code& code) {
-  const std::string shapes = pipeline.exports ? DynamicShapesArgument(program) : "";
-  for (const std::string& line : pipeline.build) {
+void PrintBuild(const Program& program, const Stage& stage, Code& code) {
+  const std::string shapes = DynamicShapesArgument(program);
+  for (const std::string& line : stage.build) {
     code.Line(absl::StrReplaceAll(line, {{"$SHAPES", shapes}}));
   }
 }
 
-void PrintBackward(const Pipeline& pipeline, const std::string& pattern, Code& code) {
-  if (!pipeline.backward_context.empty()) code.Open("with ", pipeline.backward_context);
+void PrintBackward(const Stage& stage, const std::string& pattern, Code& code) {
+  if (!stage.backward_context.empty()) code.Open("with ", stage.backward_context);
   code.Line("backward(outputs, ", pattern, ")");
-  if (!pipeline.backward_context.empty()) code.Close();
+  if (!stage.backward_context.empty()) code.Close();
 }
 
 std::string CotangentList(const Call& call, size_t length) {
@@ -140,27 +157,26 @@ std::string TensorInStorage(const Call& call, size_t index, const Strings& input
   return "";
 }
 
-absl::StatusOr<std::string> WorkerScript(const Program& program, const Pipeline& pipeline,
-                                         bool on_gpu) {
-  ASSIGN_OR_RETURN(PythonScript script, PipelineScript(program, pipeline, on_gpu));
+absl::StatusOr<std::string> WorkerScript(const Program& program, const Stage& stage,
+                                         const std::string& device) {
+  ASSIGN_OR_RETURN(PythonScript script, StageScript(program, stage, device));
   Code code;
   code.Line("CALL_COUNT = ", program.calls.size());
-  code.Line("USES_DYNAMO = ", pipeline.uses_dynamo ? "True" : "False");
   code.Open("def inputs(args)");
   code.Line("return ", python::List(script.inputs));
   code.Close();
   code.Open("def build()");
-  PrintBuild(program, pipeline, code);
+  PrintBuild(program, stage, code);
   code.Line("return compiled");
   code.Close();
-  if (!pipeline.exports) {
+  if (!stage.forward_only) {
     AddHelper("backward", script);
     Strings patterns;
     for (const Call& call : program.calls) patterns.push_back(CotangentList(call));
     code.Open("def run_backward(call, outputs)");
     // An output that is an input requires a gradient even while gradients are disabled.
     if (program.options.no_grad) code.Line("return");
-    PrintBackward(pipeline, python::List(patterns) + "[call]", code);
+    PrintBackward(stage, python::List(patterns) + "[call]", code);
   }
   script.blocks.push_back(code.text());
   script.blocks.push_back(StoragesFunction(program));

@@ -1,11 +1,12 @@
 #include "compiled/torch/torch_target.h"
 
 #include <algorithm>
+#include <map>
 
+#include "absl/strings/str_split.h"
 #include "compiled/external/worker.h"
 #include "compiled/torch/features.h"
 #include "compiled/torch/limits.h"
-#include "compiled/torch/modes.h"
 #include "compiled/torch/python_launch.h"
 #include "compiled/torch/reproducer.h"
 #include "compiled/torch/script.h"
@@ -16,8 +17,9 @@ namespace lockstep {
 namespace {
 
 Launch WorkerLaunch(const TorchOptions& options) {
-  std::vector<std::string> arguments = {options.device};
-  if (options.screen) arguments.emplace_back("screen");
+  std::vector<std::string> arguments = {"--target=" + options.target, "--device=" + options.device};
+  for (const std::string& preload : options.preloads) arguments.push_back("--preload=" + preload);
+  if (options.screen) arguments.emplace_back("--screen");
   return PythonLaunch(options.python, "worker.main", arguments);
 }
 
@@ -30,10 +32,10 @@ const Failure* FailureOf(const Observation& observation) {
   return &*observation.calls.back().failure;
 }
 
-bool TracesThroughData(const Program& program, const Pipeline& pipeline,
+bool TracesThroughData(const Program& program, const Stage& stage,
                        const std::set<std::string>& features) {
   const std::vector<Arg>& config = program.options.config;
-  return pipeline.exports || !program.options.allow_graph_breaks || features.contains("cond") ||
+  return stage.copies_results || !program.options.allow_graph_breaks || features.contains("cond") ||
          features.contains("while_loop") || features.contains("scan") ||
          std::any_of(config.begin(), config.end(), [](const Arg& entry) {
            return entry.keyword.starts_with("dynamo.capture_") && entry.integer != 0;
@@ -63,59 +65,73 @@ void ForgetLayouts(Observation& observation) {
 
 class TorchTarget : public Target {
  public:
-  TorchTarget(const TorchOptions& options, std::vector<Stage> stages)
-      : mode_(options.mode),
-        on_gpu_(options.device == "gpu"),
-        stages_(std::move(stages)),
-        worker_("torch:" + options.mode, WorkerLaunch(options), options.supervision) {}
+  explicit TorchTarget(const TorchOptions& options)
+      : device_(options.device),
+        worker_(options.target, WorkerLaunch(options), options.supervision) {}
 
   absl::StatusOr<TargetInfo> Describe() override {
     ASSIGN_OR_RETURN(TargetInfo info, worker_.Describe());
-    info.family = "torch";
+    if (adapter_.stages.empty()) {
+      ASSIGN_OR_RETURN(adapter_, ParseAdapter(worker_.adapter()));
+      upstream_stages_ = info.upstream_stages;
+    }
     info.has_eager_stage = true;
-    // A release never changes, unlike a nightly or a build from source.
-    info.is_frozen = info.version.find_first_not_of("0123456789.") == std::string::npos;
+    // A release never changes, unlike a nightly, a build from source or the user's files.
+    info.is_frozen = upstream_stages_ == 0 && !adapter_.has_user_files &&
+                     info.version.find_first_not_of("0123456789.") == std::string::npos;
     info.stages.clear();
-    for (const Stage& stage : stages_) info.stages.push_back(stage.name);
+    for (const Stage& stage : adapter_.stages) info.stages.push_back(stage.name);
     return info;
   }
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
-    ASSIGN_OR_RETURN(const Pipeline* pipeline, PipelineOf(options.stage));
-    ASSIGN_OR_RETURN(Observation observation, RunPipeline(program, *pipeline, options.clean_state));
-    // A compiler rewords the errors of what PyTorch does not support even in eager mode.
-    if (FailureOf(observation) != nullptr && pipeline != stages_.front().pipeline) {
-      ASSIGN_OR_RETURN(Observation eager, RunPipeline(program, *stages_.front().pipeline, false));
-      if (eager.outcome == Observation::Outcome::kUnsupported) return eager;
+    ASSIGN_OR_RETURN(const int index, IndexOf(options.stage));
+    ASSIGN_OR_RETURN(Observation observation, RunStage(program, index, options.clean_state));
+    if (FailureOf(observation) == nullptr) return observation;
+    // A compiler rewords the errors of what PyTorch itself does not support.
+    for (const int earlier : std::set{0, std::max(upstream_stages_ - 1, 0)}) {
+      if (earlier >= index) break;
+      ASSIGN_OR_RETURN(Observation before, RunStage(program, earlier, false));
+      if (before.outcome == Observation::Outcome::kUnsupported) return before;
     }
     return observation;
   }
 
   absl::StatusOr<std::string> Reproducer(const Reproduction& bug) override {
-    // These stages are modes too, and the least machinery that shows the bug.
-    const bool stage_is_mode = bug.stage == "eager" || bug.stage == "dynamo";
-    return lockstep::Reproducer(bug.program, bug.expected,
-                                stage_is_mode ? bug.at_stage : bug.at_end,
-                                {.mode = stage_is_mode ? bug.stage : mode_,
-                                 .device = on_gpu_ ? "gpu" : "cpu",
-                                 .eager_agrees = bug.stage != "eager"});
+    ASSIGN_OR_RETURN(const int index, IndexOf(bug.stage));
+    // These are the least machinery that shows the bug, and still as users would write it.
+    const bool stops_early =
+        bug.stage == "eager" || bug.stage == "dynamo" || index < upstream_stages_;
+    return lockstep::Reproducer(
+        bug.program, bug.expected, stops_early ? bug.at_stage : bug.at_end,
+        {.stage = stops_early ? adapter_.stages[index] : adapter_.stages.back(),
+         .device = device_,
+         .eager_agrees = index > 0});
   }
 
  private:
-  absl::StatusOr<Observation> RunPipeline(const Program& program, const Pipeline& pipeline,
-                                          bool clean_state) {
-    const bool is_repeatable =
-        pipeline.name == stages_.front().pipeline->name && stages_.size() > 1 && !clean_state;
-    if (is_repeatable && last_eager_ && last_eager_->first == program) return last_eager_->second;
-    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, pipeline, on_gpu_));
-    ASSIGN_OR_RETURN(const TargetInfo info, worker_.Describe());
-    TorchRun run{pipeline.name, info.version, TorchFeatures(program)};
-    if (TracesThroughData(program, pipeline, run.features))
-      run.features.insert("traced through data");
-    if (on_gpu_) run.features.insert("gpu");
+  absl::StatusOr<Observation> RunStage(const Program& program, int index, bool clean_state) {
+    const bool is_repeatable = !clean_state && index < std::max(upstream_stages_, 1) &&
+                               index + 1 < std::ssize(adapter_.stages);
+    if (!is_repeatable) return RunAnew(program, adapter_.stages[index], clean_state);
+    if (program != last_program_) last_observations_.clear();
+    last_program_ = program;
+    if (!last_observations_.contains(index)) {
+      ASSIGN_OR_RETURN(Observation observation, RunAnew(program, adapter_.stages[index], false));
+      last_observations_[index] = std::move(observation);
+    }
+    return last_observations_[index];
+  }
+
+  absl::StatusOr<Observation> RunAnew(const Program& program, const Stage& stage,
+                                      bool clean_state) {
+    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, stage, device_));
+    TorchRun run{stage.uses, adapter_.torch_version, TorchFeatures(program)};
+    if (TracesThroughData(program, stage, run.features)) run.features.insert("traced through data");
+    if (device_ == "gpu" || device_.starts_with("cuda")) run.features.insert("gpu");
     if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
 
-    const RunOptions request{pipeline.name, clean_state || pipeline.forks};
+    const RunOptions request{stage.name, clean_state};
     ASSIGN_OR_RETURN(Observation observation,
                      worker_.Run(PythonRequestLine(source, request), request));
     if (const Failure* failure = FailureOf(observation)) {
@@ -125,35 +141,40 @@ class TorchTarget : public Target {
       if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
     }
     FillUnboundStorages(program, observation);
-    if (pipeline.exports) ForgetLayouts(observation);
-    if (is_repeatable) last_eager_ = {program, observation};
+    if (stage.copies_results) ForgetLayouts(observation);
     return observation;
   }
 
-  absl::StatusOr<const Pipeline*> PipelineOf(const std::string& stage_name) const {
-    if (stage_name.empty()) return stages_.back().pipeline;
-    for (const Stage& stage : stages_) {
-      if (stage.name == stage_name) return stage.pipeline;
+  absl::StatusOr<int> IndexOf(const std::string& stage_name) {
+    if (adapter_.stages.empty()) RETURN_IF_ERROR(Describe().status());
+    for (int index = static_cast<int>(adapter_.stages.size()) - 1; index >= 0; --index) {
+      if (stage_name.empty() || adapter_.stages[index].name == stage_name) return index;
     }
-    return Invalid("this mode of PyTorch has no stage '", stage_name, "'");
+    return Invalid("this target has no stage '", stage_name, "'");
   }
 
-  std::string mode_;
-  bool on_gpu_;
-  std::vector<Stage> stages_;
+  std::string device_;
   Worker worker_;
-  // Each later stage that fails asks for it again, and with control flow it costs a compile.
-  std::optional<std::pair<Program, Observation>> last_eager_;
+  Adapter adapter_;
+  int upstream_stages_ = 0;
+  // Each later stage that fails asks for the early ones again, and those may cost a compile.
+  Program last_program_;
+  std::map<int, Observation> last_observations_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Target>> MakeTorchTarget(const TorchOptions& options) {
-  ASSIGN_OR_RETURN(std::vector<Stage> stages, StagesOf(options.mode));
-  if (options.device != "cpu" && options.device != "gpu") {
-    return Invalid("PyTorch runs on device cpu or gpu, not '", options.device, "'");
+std::vector<std::string> PythonTargetNames() {
+  std::vector<std::string> names;
+  for (const absl::string_view line :
+       absl::StrSplit(PythonPackageFile("adapters/targets.txt"), '\n', absl::SkipEmpty())) {
+    if (line.front() != '#') names.emplace_back(line.substr(0, line.find(' ')));
   }
-  return std::make_unique<TorchTarget>(options, std::move(stages));
+  return names;
+}
+
+std::unique_ptr<Target> MakeTorchTarget(const TorchOptions& options) {
+  return std::make_unique<TorchTarget>(options);
 }
 
 }  // namespace lockstep

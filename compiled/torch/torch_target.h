@@ -4,27 +4,27 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "compiled/external/supervision.h"
 #include "compiled/target.h"
 
 namespace lockstep {
 
 struct TorchOptions {
-  std::string mode = "eager";  // One of TorchModes().
+  std::string target = "torch:eager";  // It must fit one of PythonTargetNames().
   std::string python = "python3";
-  std::string device = "cpu";  // Or "gpu".
+  std::vector<std::string> preloads;  // Files that end in ".py", and modules.
+  std::string device = "cpu";         // Or "gpu", or any device string of PyTorch's.
   // Runs without `clean_state` may use settings that compile faster. For fuzzing only.
   bool screen = false;
   Supervision supervision;
 };
 
-// What may follow "torch:".
-std::vector<std::string> TorchModes();
+// As in adapters/targets.txt, where a last word in capitals stands for an argument.
+std::vector<std::string> PythonTargetNames();
 
-// The user's PyTorch in a supervised worker, which starts on first use. An unknown mode or device
-// is InvalidArgument, and so is running a program that PythonSource refuses. The first stage of
-// every mode is "eager", so one worker also gives PyTorch eager's result.
-absl::StatusOr<std::unique_ptr<Target>> MakeTorchTarget(const TorchOptions& options);
+// A compiler in the user's Python, in a supervised worker that starts on first use. Running a
+// program that PythonSource refuses is InvalidArgument. The first stage is always "eager", so one
+// worker also gives PyTorch eager's result.
+std::unique_ptr<Target> MakeTorchTarget(const TorchOptions& options);
 
 }  // namespace lockstep

@@ -20,7 +20,9 @@ struct Context {
   bool in_forward = false;  // The module's state is then read through `self`.
 
   // The last argument of a call that makes a tensor, with its comma.
-  const char* device_argument() const { return style.on_gpu ? ", device=\"cuda\"" : ""; }
+  std::string device_argument() const {
+    return style.device.empty() ? "" : ", device=" + StringLiteral(style.device);
+  }
 };
 
 inline bool IsState(const Input& input) {

@@ -16,7 +16,7 @@ namespace lockstep {
 absl::StatusOr<std::string> PythonSource(const Program& program);
 
 struct PythonStyle {
-  bool on_gpu = false;
+  std::string device;      // As PyTorch names it; empty for the CPU.
   bool as_module = false;  // Even without parameters or buffers.
   bool with_options = true;
 };

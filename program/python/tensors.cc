@@ -54,7 +54,9 @@ std::string TensorLiteral(Context& context, const Storage& storage,
                         NestedList(ElementLiterals(InitialElements(storage)), sizes), ending);
   }
   return absl::StrCat(EncodedTensor(context, storage), ".view(", Tuple(sizes), ")",
-                      context.style.on_gpu ? ".cuda()" : ".clone()");
+                      context.style.device.empty()
+                          ? ".clone()"
+                          : ".to(" + StringLiteral(context.style.device) + ")");
 }
 
 std::string DTypeArgument(DType dtype, DType inferred) {

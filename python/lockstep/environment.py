@@ -37,6 +37,10 @@ MACHINE_PROBLEMS = {
 }
 
 
+class EnvironmentFailure(Exception):
+    """The machine or the installation is at fault, not the compiler."""
+
+
 def switched_off() -> "str | None":
     """Names the variable that keeps torch.compile from running the compiler it is asked for."""
     for name in OFF_SWITCHES:

@@ -22,45 +22,6 @@ def backward(outputs: Any, pattern: list[float]) -> None:
         torch.autograd.backward(roots, cotangents)
 
 
-def compiled_autograd(**options: Any) -> Any:
-    from torch._dynamo import compiled_autograd as module
-
-    enable = getattr(module, "_enable", None) or module.enable
-    return enable(torch.compile(backend="aot_eager", **options))
-
-
-def on_two_ranks(module: torch.nn.Module) -> Any:
-    """Forks. Both ranks go on with the same data, so averaging leaves the gradients as they are."""
-    import os
-    import tempfile
-
-    import torch._dynamo
-
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch._dynamo.config.optimize_ddp = "python_reducer"
-    torch.set_num_threads(1)
-    store = "file://" + os.path.join(tempfile.mkdtemp(), "store")
-    rank = int(os.fork() == 0)
-    torch.distributed.init_process_group("gloo", store, rank=rank, world_size=2)
-    return torch.nn.parallel.DistributedDataParallel(module, broadcast_buffers=False)
-
-
-def under_compiled_autograd(model: Any) -> Any:
-    """DDP chooses its reducer in forward, by whether compiled autograd is on."""
-
-    def call(*args: Any) -> Any:
-        with compiled_autograd():
-            return model(*args)
-
-    return call
-
-
-def symbolic_trace(module: torch.nn.Module) -> Any:
-    tracer = torch.fx.Tracer()
-    tracer.proxy_buffer_attributes = True
-    return torch.fx.GraphModule(module, tracer.trace(module))
-
-
 def load_sleef() -> None:
     """Vectorised kernels call SLEEF, which some builds keep in a library of its own."""
     import ctypes

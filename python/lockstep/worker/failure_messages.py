@@ -1,10 +1,10 @@
 """An exception as the Failure message of observation.proto."""
 
-import errno
-import os
 import re
 import traceback
 from typing import Any
+
+from ..adapters.adapter import Adapter
 
 MAX_MESSAGE_LENGTH = 700
 MAX_TRACE_LENGTH = 6000
@@ -27,28 +27,36 @@ CLEANUPS = [
     (r" at 0x[0-9a-f]+", ""),
     (r"/\S*/lockstep-worker-[\w/.-]*", "FILE"),
 ]
-ENVIRONMENT_PROBLEMS = (os.strerror(errno.ENOSPC), "InvalidCxxCompiler")
 
 
-class EnvironmentFailure(Exception):
-    """The machine is at fault, not PyTorch."""
+def causes(error: BaseException) -> list[BaseException]:
+    """The error, and after it what it was raised from."""
+    return [error, *causes(error.__cause__)] if error.__cause__ else [error]
 
 
-def one_line(error: BaseException) -> str:
+def refusal_of(error: Exception, adapter: Adapter) -> str:
+    """The documented limit that the error stands for, if any."""
+    for cause in reversed(causes(error)):
+        for refusal in adapter.refusals:
+            if match := re.search(refusal.pattern, f"{type(cause).__name__}: {cause}"):
+                return match.expand(refusal.reason)
+    return ""
+
+
+def one_line(error: BaseException, cleanups: dict[str, str]) -> str:
     text = f"{type(error).__name__}: {error}"
     # A C++ compiler's diagnosis comes after its whole command line.
     if "C++ compile error" in text and (diagnosis := re.search(r": (fatal )?(error: .*)", text)):
         text = f"CppCompileError: {diagnosis.group(2)}"
-    for pattern, replacement in CLEANUPS:
+    for pattern, replacement in [*CLEANUPS, *cleanups.items()]:
         text = re.sub(pattern, replacement, text)
     return " ".join(text.split())
 
 
-def failure_message(error: Exception, in_backward: bool) -> dict[str, Any]:
-    message = one_line(error)[:MAX_MESSAGE_LENGTH]
-    if any(problem in str(error) for problem in ENVIRONMENT_PROBLEMS):
-        raise EnvironmentFailure(message)
-    trace = "".join(traceback.format_exception(type(error), error, error.__traceback__))
+def failure_message(error: Exception, in_backward: bool, adapter: Adapter) -> dict[str, Any]:
+    reported = causes(error)[-1] if adapter.reports_root_cause else error
+    message = one_line(reported, adapter.cleanups)[:MAX_MESSAGE_LENGTH]
+    trace = "".join(traceback.format_exception(type(reported), reported, reported.__traceback__))
     return {
         "in_backward": in_backward,
         "message": message.encode(errors="replace").decode(),

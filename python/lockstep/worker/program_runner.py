@@ -4,17 +4,19 @@ import contextlib
 import faulthandler
 import linecache
 import os
-import platform
 import re
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
 
-from .failure_messages import EnvironmentFailure, failure_message
+from ..adapters.adapter import Adapter, Stage
+from ..environment import EnvironmentFailure, machine_problem
+from .failure_messages import failure_message, refusal_of
 from .tensor_messages import StorageNumbers, flat_storage, output_message, tensor_message
+from .witness import backend_fallback, dynamo_fallback, witness
 
 Message = dict[str, Any]
 
@@ -26,66 +28,64 @@ class UnreadableOutput(Exception):
 
 
 class Runner:
-    def __init__(self, device: str, screen: bool) -> None:
+    def __init__(self, adapter: Adapter, more: Sequence[Stage] = (), screen: bool = False) -> None:
         faulthandler.enable()
-        self.device = device
+        self.adapter = adapter
+        self.stages = {stage.name: stage for stage in [*more, *adapter.stages]}
         self.runs = 0
-        self.spoiled = False  # This process must not run another program.
         if screen:
             from .inductor_screen import compile_cheaply
 
             compile_cheaply()
 
-    def warm_up(self, backend: str) -> None:
-        """A first compile costs several times as much as a later one."""
-        # If it fails, so does the first real program, which says why.
-        with contextlib.suppress(Exception), fresh_module("warm_up", ""):
-            compiled = torch.compile(lambda x: (x.sin() * x).sum(), backend=backend)
-            compiled(torch.ones(3, requires_grad=True)).backward()
-
-    def answer(self, request: Message) -> Message:
-        try:
-            if "run" not in request:
-                return {"info": self.describe()}
-            return {"observation": self.run(request["run"]["python"])}
-        except EnvironmentFailure as error:
-            self.spoiled = True
-            return {"error": str(error)}
-
-    def describe(self) -> Message:
-        details = f"PyTorch {torch.__version__}, Python {platform.python_version()}"
-        if self.device == "gpu":
-            if not torch.cuda.is_available():
-                raise EnvironmentFailure(f"{details} finds no GPU; use --device cpu")
-            details += f", CUDA {torch.version.cuda}, {torch.cuda.get_device_name()}"
-        return {
-            "version": torch.__version__.split("+")[0],
-            "device": self.device,
-            "details": details,
-            "isolates_runs": True,
-        }
-
-    def run(self, source: str) -> Message:
+    def answer(self, request: Message) -> tuple[Message, bool]:
+        """Also says whether this process must not run another program."""
+        stage, source = self.stages[request["stage"]], request["python"]
         self.runs += 1
         pid = os.getpid()
         calls: list[Message] = []
+        machinery: set[str] = set()
+        watches = request.get("study") or stage.usual_machinery is not None
         with fresh_module(f"program_{self.runs}", source) as module:
             try:
                 exec(compile(source, str(module.__file__), "exec"), module.__dict__)
-                make_calls(module, calls)
+                # A backend's package may turn this on, and Dynamo would then hide its errors.
+                torch._dynamo.config.suppress_errors = False
+                with witness(machinery) if watches else contextlib.nullcontext():
+                    make_calls(module, calls)
             except Exception as error:
-                in_backward = bool(calls and calls[-1].pop("in_backward", False))
-                calls[-1:] = [calls[-1] if in_backward else {}]
-                calls[-1]["failure"] = failure_message(error, in_backward)
                 # CUDA errors are sticky, and a tracer that raises may leave its modes active.
-                self.spoiled = True
+                observation, spoiled = self.failed(error, calls), True
+            else:
+                observation, spoiled = self.ran(stage, calls, machinery), False
             if os.getpid() != pid:
                 os._exit(0)  # The second rank of a distributed run.
-            if torch.distributed.is_available() and torch.distributed.is_initialized():
-                self.spoiled = True
-            if "failure" not in calls[-1] and module.USES_DYNAMO and (reason := fallback_reason()):
-                return {"outcome": "UNSUPPORTED", "detail": reason}
+        reply: Message = {"observation": observation}
+        if request.get("study"):
+            reply["machinery"] = list(machinery)
+        spoiled |= torch.distributed.is_available() and torch.distributed.is_initialized()
+        return reply, spoiled
+
+    def failed(self, error: Exception, calls: list[Message]) -> Message:
+        if problem := machine_problem(error):
+            raise EnvironmentFailure(problem)
+        if reason := refusal_of(error, self.adapter):
+            return unsupported(reason)
+        in_backward = bool(calls and calls[-1].pop("in_backward", False))
+        calls[-1:] = [calls[-1] if in_backward else {}]
+        calls[-1]["failure"] = failure_message(error, in_backward, self.adapter)
         return {"calls": calls}
+
+    @staticmethod
+    def ran(stage: Stage, calls: list[Message], machinery: set[str]) -> Message:
+        reason = dynamo_fallback() if {"compile", "compiled_autograd"} & set(stage.uses) else ""
+        if not reason and stage.usual_machinery is not None:
+            reason = backend_fallback(machinery, stage.usual_machinery)
+        return unsupported(reason) if reason else {"calls": calls}
+
+
+def unsupported(reason: str) -> Message:
+    return {"outcome": "UNSUPPORTED", "detail": reason}
 
 
 @contextlib.contextmanager
@@ -151,13 +151,3 @@ def gradient_message(value: Any) -> Message:
     # A jagged input is a view of its values, which are the leaf.
     leaf: Any = value._base if value.is_nested else value
     return {} if leaf.grad is None else tensor_message(leaf.grad)
-
-
-def fallback_reason() -> str:
-    """Why the run that just ended says nothing about the compiler, if that is so."""
-    counters = torch._dynamo.utils.counters
-    if any(re.search("recompile.limit|cache_size_limit", why) for why in counters["unimplemented"]):
-        return "Dynamo reached its recompile limit and ran eagerly"
-    if counters["stats"]["unique_graphs"] == 0:
-        return "no graph was compiled"
-    return ""

@@ -1,9 +1,6 @@
 #include "compiled/torch/limits.h"
 
-#include <algorithm>
-
 #include "compiled/torch/features.h"
-#include "compiled/torch/modes.h"
 #include "tests/support/programs.h"
 #include "tests/support/status_matchers.h"
 
@@ -20,35 +17,40 @@ std::string ReasonFor(const TorchRun& run) {
   return limit == nullptr ? "" : limit->reason;
 }
 
-TEST(TorchLimitsTest, EachHasASourceAndNamesRealPipelines) {
+const std::set<std::string>& Machinery() {
+  static const std::set<std::string> all = {"eager", "compile",  "export",    "aoti",
+                                            "ddp",   "fx_trace", "jit_trace", "frozen_state"};
+  return all;
+}
+
+TEST(TorchLimitsTest, EachHasASourceAndNamesRealMachinery) {
   for (const TorchLimit& limit : TorchLimits()) {
     EXPECT_NE(limit.source, "") << limit.reason;
-    for (const std::string& prefix : limit.pipelines) {
-      EXPECT_TRUE(
-          std::any_of(Pipelines().begin(), Pipelines().end(),
-                      [&](const Pipeline& pipeline) { return pipeline.name.starts_with(prefix); }))
-          << prefix;
-    }
+    EXPECT_THAT(Machinery(), IsSupersetOf(limit.uses)) << limit.reason;
   }
 }
 
 TEST(TorchLimitsTest, NoneExcusesAnOrdinaryProgramOrError) {
-  for (const Pipeline& pipeline : Pipelines()) {
-    for (const char* error : {"", "AssertionError: ", "Unsupported: Observed exception"}) {
-      EXPECT_EQ(ReasonFor({pipeline.name, "2.14.1", {"add", "write", "gradients"}, error}), "");
-    }
+  for (const char* error : {"", "AssertionError: ", "Unsupported: Observed exception"}) {
+    EXPECT_EQ(ReasonFor({Machinery(), "2.16.0", {"add", "write", "gradients"}, error}), "");
   }
 }
 
+TEST(TorchLimitsTest, AnOldVersionMayLackItsOwnModulesButNoOtherPackage) {
+  const std::string error = "ModuleNotFoundError: No module named ";
+  EXPECT_THAT(ReasonFor({{"export"}, "2.5.1", {}, error + "'torch._x'"}), HasSubstr("lacks"));
+  EXPECT_EQ(ReasonFor({{"export"}, "2.5.1", {}, error + "'onnxscript'"}), "");
+}
+
 TEST(TorchLimitsTest, VersionsCompareByNumber) {
-  EXPECT_THAT(ReasonFor({"inductor", "2.3.1", {"library op"}}), HasSubstr("needs PyTorch 2.4"));
-  EXPECT_EQ(ReasonFor({"inductor", "2.4.0a0", {"library op"}}), "");
-  EXPECT_EQ(ReasonFor({"inductor", "2.14.1", {"library op"}}), "");
+  EXPECT_THAT(ReasonFor({{"compile"}, "2.3.1", {"library op"}}), HasSubstr("needs PyTorch 2.4"));
+  EXPECT_EQ(ReasonFor({{"compile"}, "2.4.0a0", {"library op"}}), "");
+  EXPECT_EQ(ReasonFor({{"compile"}, "2.16.0", {"library op"}}), "");
 }
 
 TEST(TorchLimitsTest, ACombinationWithoutARuleIsTriedFirst) {
-  EXPECT_EQ(ReasonFor({"eager", "2.14.1", {"while_loop in vmap"}}), "");
-  EXPECT_THAT(ReasonFor({"eager", "2.14.1", {"while_loop in vmap"}, "KeyError"}),
+  EXPECT_EQ(ReasonFor({{"eager"}, "2.16.0", {"while_loop in vmap"}}), "");
+  EXPECT_THAT(ReasonFor({{"eager"}, "2.16.0", {"while_loop in vmap"}, "KeyError"}),
               HasSubstr("no rule for vmap"));
 }
 
@@ -57,17 +59,17 @@ TEST(TorchLimitsTest, AJaggedOpMayRefuseItsOperandsInForwardOnly) {
        {"Cannot reduce on both ragged and non-batch dimensions without also reducing on batch",
         "sum(): reducing along a ragged and non-batch dimension is not supported for nested "
         "tensors"}) {
-    EXPECT_THAT(ReasonFor({"eager", "2.14.1", {"jagged", "raised in forward"}, error}),
+    EXPECT_THAT(ReasonFor({{"eager"}, "2.16.0", {"jagged", "raised in forward"}, error}),
                 HasSubstr("refuses"));
-    EXPECT_EQ(ReasonFor({"eager", "2.14.1", {"jagged", "raised in backward"}, error}), "");
+    EXPECT_EQ(ReasonFor({{"eager"}, "2.16.0", {"jagged", "raised in backward"}, error}), "");
   }
 }
 
 TEST(TorchLimitsTest, AMissingDTypeIsExcusedOnlyInEagerModeOnAGpu) {
   const char* error = R"(NotImplementedError: "addmm_cuda" not implemented for 'Long')";
-  EXPECT_THAT(ReasonFor({"eager", "2.11.0", {"gpu"}, error}), HasSubstr("a CUDA kernel"));
-  EXPECT_EQ(ReasonFor({"eager", "2.11.0", {}, error}), "");
-  EXPECT_EQ(ReasonFor({"inductor", "2.11.0", {"gpu"}, error}), "");
+  EXPECT_THAT(ReasonFor({{"eager"}, "2.11.0", {"gpu"}, error}), HasSubstr("a CUDA kernel"));
+  EXPECT_EQ(ReasonFor({{"eager"}, "2.11.0", {}, error}), "");
+  EXPECT_EQ(ReasonFor({{"compile"}, "2.11.0", {"gpu"}, error}), "");
 }
 
 TEST(TorchFeaturesTest, NamesWhatIsNestedInWhat) {

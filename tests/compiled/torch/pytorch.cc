@@ -8,7 +8,7 @@ namespace lockstep::testing {
 Target& SharedTorchTarget(const std::string& mode) {
   static std::map<std::string, std::unique_ptr<Target>> targets;
   std::unique_ptr<Target>& target = targets[mode];
-  if (target == nullptr) target = *MakeTorchTarget({.mode = mode, .python = kPython});
+  if (target == nullptr) target = MakeTorchTarget({.target = "torch:" + mode, .python = kPython});
   return *target;
 }
 

@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "compiled/external/child_process.h"
-#include "compiled/torch/python_launch.h"
 #include "oracles/compare.h"
 #include "program/files.h"
 #include "reference/evaluate.h"
@@ -43,6 +42,20 @@ constexpr char kProgram[] = R"(
     z = mul(big, 3)
     n = size(x, 0)
     return y, c, z, n)";
+
+Launch ScriptLaunch(const char* text) {
+  return {.argv = {testing::kPython},
+          .environment = {"OMP_NUM_THREADS=1"},
+          .files = {{"script.py", text}},
+          .script = "script.py"};
+}
+
+Stage Compiled() {
+  return {.name = "dynamo",
+          .build = {"compiled = torch.compile(f, backend='eager', **OPTIONS)"},
+          .uses = {"compile"},
+          .takes_options = true};
+}
 
 struct Fault {
   DivergenceKind kind;
@@ -94,7 +107,7 @@ std::string WithFault(std::string script, const Fault& fault) {
 }
 
 TEST(ReproducerTest, FailsWhileTheBugShowsAndPassesOtherwise) {
-  Launch launch = PythonLaunch(testing::kPython, {{"runner.py", kRunner}}, "runner.py", {});
+  const Launch launch = ScriptLaunch(kRunner);
   ASSERT_OK_AND_ASSIGN(const auto python, ChildProcess::Start(launch, {}));
   const auto run = [&](const std::string& script) {
     const std::string path = python->folder().path() + "/repro.py";
@@ -110,7 +123,7 @@ TEST(ReproducerTest, FailsWhileTheBugShowsAndPassesOtherwise) {
     ASSERT_EQ(divergence.kind, fault.kind);
     for (const bool eager_agrees : {true, false}) {
       const std::string script = *Reproducer(program, expected, divergence,
-                                             {.mode = "dynamo", .eager_agrees = eager_agrees});
+                                             {.stage = Compiled(), .eager_agrees = eager_agrees});
       SCOPED_TRACE(script);
       EXPECT_EQ(run(script), "passes");
       EXPECT_THAT(run(WithFault(script, fault)), StartsWith(fault.report));
@@ -123,11 +136,21 @@ TEST(ReproducerTest, ACrashExitsWithOne) {
   std::string script =
       *Reproducer(program, *Evaluate(program), {.kind = DivergenceKind::kCrash}, {});
   script.insert(script.find("y = x.sin()"), "__import__('os').abort(); ");
-  const Launch launch =
-      PythonLaunch(testing::kPython, {{"repro.py", script.c_str()}}, "repro.py", {});
+  const Launch launch = ScriptLaunch(script.c_str());
   ASSERT_OK_AND_ASSIGN(const auto python, ChildProcess::Start(launch, {}));
   EXPECT_EQ(python->Exchange("").text, "exited with status 1");
   EXPECT_THAT(python->ErrorTail(), HasSubstr("crashes with exit code -6"));
+}
+
+TEST(ReproducerTest, OnAGpuProductsAreSummedInFullPrecision) {
+  const Program program = Sketch("x: float32[2]\ny = sin(x)\nreturn y");
+  const auto on = [&](const char* device) {
+    return *Reproducer(program, *Evaluate(program), {.kind = DivergenceKind::kError},
+                       {.device = device});
+  };
+  EXPECT_THAT(on("cuda:1"), HasSubstr("device=\"cuda:1\""));
+  EXPECT_THAT(on("gpu"), HasSubstr("cudnn.allow_tf32 = False"));
+  EXPECT_THAT(on("mps"), Not(HasSubstr("cuda")));
 }
 
 TEST(ReproducerTest, HoldsOnlyWhatTheFindingNeeds) {
@@ -135,8 +158,8 @@ TEST(ReproducerTest, HoldsOnlyWhatTheFindingNeeds) {
   program.calls.push_back(program.calls[0]);
   program.calls[1].storages[0].data.reals = {777};
   const Divergence error{.kind = DivergenceKind::kError, .message = "raises\nprint(1)"};
-  const std::string script = *Reproducer(program, *Evaluate(program), error, {.mode = "inductor"});
-  EXPECT_THAT(script, HasSubstr("compiled = torch.compile(f, **OPTIONS)"));
+  const std::string script = *Reproducer(program, *Evaluate(program), error, {.stage = Compiled()});
+  EXPECT_THAT(script, HasSubstr(Compiled().build[0]));
   for (const char* needless : {"777", "backward", "expected", "\nprint"}) {
     EXPECT_THAT(script, Not(HasSubstr(needless)));
   }

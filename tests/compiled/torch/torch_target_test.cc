@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "compiled/external/worker.h"
-#include "compiled/torch/modes.h"
 #include "compiled/torch/python_launch.h"
 #include "compiled/torch/script.h"
 #include "oracles/compare.h"
@@ -173,7 +172,7 @@ TEST(TorchTargetTest, EveryPartOfTheFormatMeansTheSameInPyTorch) {
 
 TEST(TorchTargetTest, EveryModeWithoutACppCompilerRuns) {
   for (const char* mode : {"aot_eager", "compiled_autograd", "ddp", "export",
-                           "export-strict-decall", "export-jit-decall", "export-tracing"}) {
+                           "export-strict-decall", "export-tracing"}) {
     Target& target = SharedTorchTarget(mode);
     ASSERT_OK_AND_ASSIGN(const TargetInfo info, target.Describe());
     for (const std::string& stage : info.stages) {
@@ -181,6 +180,11 @@ TEST(TorchTargetTest, EveryModeWithoutACppCompilerRuns) {
           << mode << " " << stage;
     }
   }
+}
+
+TEST(TorchTargetTest, AModeThatThisPyTorchHasRemovedIsUnsupported) {
+  EXPECT_EQ(Judge(SharedTorchTarget("export-jit-decall"), ProgramFrom(kPlain)),
+            "unsupported: this PyTorch has removed torch.jit.trace");
 }
 
 TEST(TorchTargetTest, ScreeningBuildsAllKernelsOfAProgramAtOnce) {
@@ -191,9 +195,8 @@ TEST(TorchTargetTest, ScreeningBuildsAllKernelsOfAProgramAtOnce) {
                                                  log, "';; esac\nexec g++ \"$@\"\n")));
   chmod(compiler.c_str(), 0700);
   setenv("CXX", compiler.c_str(), 1);
-  ASSERT_OK_AND_ASSIGN(
-      const auto target,
-      MakeTorchTarget({.mode = "inductor", .python = testing::kPython, .screen = true}));
+  const auto target =
+      MakeTorchTarget({.target = "torch:inductor", .python = testing::kPython, .screen = true});
   ASSERT_OK_AND_ASSIGN(const TargetInfo info, target->Describe());
   unsetenv("CXX");
   EXPECT_THAT(info.stages,
@@ -237,9 +240,10 @@ TEST(TorchTargetTest, SettingsDoNotReachTheNextProgram) {
 }
 
 TEST(TorchTargetTest, ForksCrashAloneAndCleanOnesShareNothing) {
-  Worker worker("torch", PythonLaunch(testing::kPython, "worker.main", {"cpu"}), {});
-  const std::string script =
-      *WorkerScript(Sketch("x: float32[2]\nreturn x"), Pipelines()[0], false);
+  Worker worker(
+      "torch",
+      PythonLaunch(testing::kPython, "worker.main", {"--target=torch:eager", "--device=cpu"}), {});
+  const std::string script = *WorkerScript(Sketch("x: float32[2]\nreturn x"), Stage{}, "cpu");
   const auto run = [&](const std::string& extra, bool clean_state = false) {
     const RunOptions options{"eager", clean_state};
     const Observation seen = *worker.Run(PythonRequestLine(script + extra, options), options);
@@ -254,25 +258,34 @@ TEST(TorchTargetTest, ForksCrashAloneAndCleanOnesShareNothing) {
   // What follows an error is as warm as before, but has nothing of the programs before it.
   EXPECT_THAT(run("raise KeyError"), HasSubstr("KeyError"));
   EXPECT_THAT(run("torch.mark"), HasSubstr("AttributeError"));
-  const std::string is_warm =
-      "assert torch.cuda.is_available() or next(torch._functorch.aot_autograd.AOT_COUNTER)";
+  const std::string is_warm = "assert next(torch._functorch.aot_autograd.AOT_COUNTER)";
   EXPECT_EQ(run(is_warm), "ran");
   EXPECT_THAT(run("assert next(torch._functorch.aot_autograd.AOT_COUNTER)", true),
               HasSubstr("AssertionError"));
   EXPECT_THAT(run("import os; os._exit(3)"), HasSubstr("exited with status 3"));
   EXPECT_EQ(run(""), "ran");
+  // A machine's fault is no observation.
+  for (const char* fault :
+       {"raise MemoryError", "import os; os.kill(os.getpid(), 9)",
+        "raise RuntimeError('CUDA out of memory. Tried to allocate 2.00 MiB')",
+        "raise RuntimeError('fatal error: Python.h: No such file or directory')",
+        "raise RuntimeError('Failed to find C compiler')",
+        "raise RuntimeError('Cannot find a working triton installation')"}) {
+    const absl::Status status =
+        worker.Run(PythonRequestLine(script + fault, {"eager"}), {}).status();
+    EXPECT_TRUE(absl::IsUnavailable(status)) << fault << ": " << status;
+  }
+  EXPECT_THAT(run("torch.empty(2**50)"), HasSubstr("can't allocate memory"));
 }
 
 TEST(TorchTargetTest, BadOptionsAreExplained) {
-  EXPECT_THAT(MakeTorchTarget({.mode = "inducter"}), FailsWith("did you mean 'inductor'"));
-  EXPECT_THAT(MakeTorchTarget({.device = "sim"}), FailsWith("cpu or gpu"));
-  EXPECT_THAT((*MakeTorchTarget({.python = "/no/python"}))->Describe(),
+  EXPECT_THAT(MakeTorchTarget({.python = "/no/python"})->Describe(),
               FailsWith("cannot run '/no/python'"));
   const std::string bare = ::testing::TempDir() + "/python-without-packages";
   ASSERT_OK(WriteFileAtomically(
       bare, absl::StrCat("#!/bin/sh\nexec ", testing::kPython, " -S \"$@\"\n")));
   chmod(bare.c_str(), 0700);
-  EXPECT_THAT((*MakeTorchTarget({.python = bare}))->Describe(), FailsWith("cannot import torch"));
+  EXPECT_THAT(MakeTorchTarget({.python = bare})->Describe(), FailsWith("cannot import torch"));
   std::remove(bare.c_str());
 }
 

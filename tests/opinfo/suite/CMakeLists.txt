@@ -1,2 +1,1 @@
 lockstep_library(lockstep_opinfo DEPS lockstep_oracles lockstep_reference lockstep_torch)
-target_compile_options(lockstep_opinfo PRIVATE -O0)

@@ -128,7 +128,7 @@ absl::StatusOr<Report> RunSuite(const Selection& selection) {
 
   const char* const chosen = std::getenv("LOCKSTEP_PYTHON");
   const std::string python = chosen != nullptr ? chosen : ".deps/torch/bin/python";
-  ASSIGN_OR_RETURN(const auto eager, MakeTorchTarget({.python = python}));
+  const auto eager = MakeTorchTarget({.python = python});
   ASSIGN_OR_RETURN(const auto sampler,
                    ChildProcess::Start({.argv = {python, "-m", "tests.opinfo.suite.samples"},
                                         .environment = {"OMP_NUM_THREADS=1"}},

@@ -73,7 +73,7 @@ TEST(PrinterTest, KeepsTheSpellingOfOps) {
 
 TEST(PrinterTest, MakesEveryTensorOnTheGpu) {
   const Program program = Sketch("x: int64[1] = 4\ny = zeros([2])\nz = ones_like(x)\nreturn y, z");
-  const std::string source = PrintPython(program, {.on_gpu = true})->Text();
+  const std::string source = PrintPython(program, {.device = "cuda"})->Text();
   EXPECT_THAT(source, HasSubstr("torch.zeros([2], device=\"cuda\")"));
   EXPECT_THAT(source, HasSubstr("torch.tensor([4], device=\"cuda\")"));
 }

@@ -1,0 +1,90 @@
+"""OpenVINO's CPU plugin, through torch.export."""
+
+from typing import Any
+
+import torch
+
+from .adapter import Adapter, BadTarget, Refusal, Setup, Stage
+from .inference_runtime import (
+    NO_SECOND_OPINION,
+    UNSUPPORTED,
+    UPSTREAM,
+    USES,
+    called_like,
+    if_both_agree,
+)
+from .torch_export import CHECK_GUARDS, EXPORT_MODULES, NON_STRICT, export_stage
+
+
+def import_openvino() -> Any:
+    import sys
+
+    # Its import sends telemetry unless this package is missing.
+    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+    import openvino
+
+    return openvino
+
+
+def through_numpy(infer: Any) -> Any:
+    return lambda tensors: [
+        torch.from_numpy(result.copy()) for result in infer([x.numpy() for x in tensors])
+    ]
+
+
+def in_cpu_plugin(model: Any) -> Any:
+    # By default the plugin may compute float32 in bfloat16.
+    config = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
+    compiled = import_openvino().Core().compile_model(model, "CPU", config)
+    return through_numpy(lambda arrays: compiled(arrays).to_tuple())
+
+
+def in_two_evaluators(model: Any) -> Any:
+    openvino = import_openvino()
+
+    def evaluate(arrays: list[Any]) -> list[Any]:
+        results = [openvino.Tensor(output.get_element_type(), [0]) for output in model.outputs]
+        model.evaluate(results, [openvino.Tensor(array) for array in arrays])
+        return [result.data for result in results]
+
+    return if_both_agree(lambda: in_cpu_plugin(model), lambda: through_numpy(evaluate))
+
+
+def stage(name: str, run: str, *helpers: Any) -> Stage:
+    build = [
+        NON_STRICT,
+        *CHECK_GUARDS,
+        "model = import_openvino().convert_model(program)",
+        f"compiled = called_like(program, {run})",
+    ]
+    helpers = (import_openvino, through_numpy, in_cpu_plugin, *helpers, called_like)
+    return export_stage(name, build, USES, helpers=helpers)
+
+
+STAGES = [
+    stage("converter", "in_two_evaluators(model)", if_both_agree, in_two_evaluators),
+    stage("cpu_plugin", "in_cpu_plugin(model)"),
+]
+REFUSALS = [
+    NO_SECOND_OPINION,
+    Refusal(
+        r"No conversion rule found for operations: ([\w.]+)",
+        r"OpenVINO has no conversion rule for \1",
+        "src/frontends/pytorch/src/op_table.cpp of OpenVINO",
+    ),
+]
+
+
+def adapter(setup: Setup) -> Adapter:
+    if setup.device != "cpu":
+        raise BadTarget(f"openvino runs on the device cpu, not {setup.device!r}")
+    import_openvino()
+    return Adapter(
+        [*UPSTREAM, *STAGES],
+        UPSTREAM[-1],
+        family="openvino",
+        upstream_stages=len(UPSTREAM),
+        modules=[*EXPORT_MODULES, "openvino.frontend.pytorch.fx_decoder"],
+        unsupported=[*UNSUPPORTED, "bfloat16", "float64"],
+        refusals=REFUSALS,
+    )

@@ -1,0 +1,205 @@
+"""One target in the worker: sets it up, proves it, and sends each run to the right fork."""
+
+import contextlib
+import importlib.metadata
+import importlib.util
+import inspect
+import json
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .. import adapters, user_files
+from ..adapters.adapter import Adapter, BadTarget, CanaryRun, Setup, Stage
+from ..adapters.torch_compile import EAGER
+from ..environment import EnvironmentFailure
+from . import canary
+from .forks import Fork, encode, keep_autograd_single_threaded
+from .inspection import inspect_machine
+from .program_runner import Runner
+from .vector_probe import probe_for
+
+Message = dict[str, Any]
+
+# Even eager programs import these, for custom ops and control flow.
+DYNAMO_MODULES = [
+    "torch._dynamo",
+    "torch._dynamo.backends.debugging",
+    "torch._functorch.aot_autograd",
+    "torch._inductor.config",
+    "sympy.sets.setexpr",
+    "sympy.tensor.tensor",
+]
+# In a reply: an error that the screen may have moved from one step to another, or reworded.
+SCREENED_ERRORS = (b"InductorError", b"inductor_screen", b"compile_fx_backward", b"CRASHED")
+SCREEN_CAVEAT = (
+    "Inductor's C++ kernels were built unoptimised, so a bug that needs the C++ compiler's "
+    "optimiser cannot show. Findings were confirmed with Inductor's own settings."
+)
+
+
+def import_all(modules: Sequence[str]) -> None:
+    """Pays once for what every fork would."""
+    for module in modules:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
+
+
+def versions_of(packages: list[str]) -> dict[str, str]:
+    missing = [package for package in packages if importlib.util.find_spec(package) is None]
+    if missing:
+        raise EnvironmentFailure(
+            f"{', '.join(missing)} is not installed; run: "
+            f"{sys.executable} -m pip install {' '.join(packages)}"
+        )
+    # A package may come under another name, as onnxruntime-gpu does.
+    return {
+        package: distribution.version
+        for package in packages
+        for distribution in importlib.metadata.distributions()
+        if distribution.metadata["Name"] in (package, f"{package}-gpu")
+    }
+
+
+class Host:
+    def __init__(self, target: str, device: str, preloads: list[str], screen: bool) -> None:
+        self.device = device
+        self.screens = screen and device == "cpu"
+        self.warm_forks: dict[tuple[str, bool], Fork] = {}
+        self.proven: set[bool] = set()
+        self.preloads = [user_files.located(name) for name in preloads]
+        listing = adapters.look_up(target)
+        self.versions = versions_of(listing.packages)
+        own_file = [user_files.located(listing.argument)] if target.startswith("py:") else []
+        self.user_files = [*self.preloads, *own_file]
+        sys.path.append(os.getcwd())
+
+        import_all(DYNAMO_MODULES)
+        # Elsewhere the user's files may start a driver, which does not survive a fork.
+        if device == "cpu":
+            keep_autograd_single_threaded()
+            self.machine = inspect_machine(device, self.user_files, own_file)
+        else:
+            fork = Fork(
+                lambda: lambda _: (inspect_machine(device, self.user_files, own_file), True)
+            )
+            self.machine = self.checked(fork.ask_once(b"{}\n"))
+
+        self.adapter = Adapter([], EAGER)
+        unsupported = self.machine["unsupported"]
+        setup = Setup(target, listing.argument, device, unsupported, self.study)
+        self.adapter = listing.module.adapter(setup)
+        self.stages = {stage.name: stage for stage in self.adapter.stages}
+        if device == "cpu":
+            import_all(self.adapter.modules)
+        self.prove(clean_state=not screen)
+
+    def prologue(self) -> list[str]:
+        """The top-level blocks that come before a program."""
+        statements = "".join(f"{user_files.statement_for(name)}\n" for name in self.preloads)
+        needs_helper = any(map(user_files.is_file, self.preloads))
+        helpers = [inspect.getsource(user_files.load_file)] if needs_helper else []
+        return [*helpers, statements] if statements else []
+
+    def describe(self) -> Message:
+        adapter, last = self.adapter, self.adapter.stages[-1]
+        release = torch.__version__.split("+")[0]
+        packages = [f"{name} {version}" for name, version in self.versions.items()]
+        build = [torch.__version__, (torch.version.git_version or "")[:12], *packages]
+        if self.user_files:
+            build.append(user_files.digest(self.user_files))
+        unsupported = [*adapter.unsupported, *self.machine["unsupported"]]
+        screened = self.screens and "inductor" in last.uses
+        description = {
+            "stages": [stage.message() for stage in adapter.stages],
+            "prologue": self.prologue(),
+            "torch_version": release,
+            "has_user_files": bool(self.user_files),
+        }
+        return {
+            "version": [release, *self.versions.values()][-1],
+            "device": self.device,
+            "details": ", ".join([*packages, self.machine["details"]]),
+            "build": " ".join(build),
+            "family": adapter.family,
+            "upstream_stages": adapter.upstream_stages,
+            "unsupported": unsupported + ["gradients"] * last.forward_only,
+            "caveats": [*adapter.caveats, *[SCREEN_CAVEAT] * screened],
+            "isolates_runs": True,
+            "adapter": json.dumps(description),
+        }
+
+    def run(self, request: Message) -> bytes:
+        stage, clean_state = self.stages[request["stage"]], request.get("clean_state", False)
+        if stage.missing:
+            return encode({"observation": {"outcome": "UNSUPPORTED", "detail": stage.missing}})
+        self.prove(clean_state)
+        return self.send(stage, request["python"], clean_state)
+
+    def prove(self, clean_state: bool) -> None:
+        """Runs the canary once in each kind of fork, before a program does."""
+        stage = self.adapter.stages[-1]
+        if clean_state in self.proven or stage.missing:
+            return
+        run = self.try_canary(stage, lambda source: self.send(stage, source, clean_state))
+        if run.problem:
+            where = "a new process" if clean_state else "a warm fork"
+            raise EnvironmentFailure(f"a small program fails in {where}: {run.problem}")
+        self.proven.add(clean_state)
+
+    def study(self, stage: Stage) -> CanaryRun:
+        def ask(source: str) -> bytes:
+            fork = Fork(lambda: Runner(self.adapter, [stage]).answer)
+            return fork.ask_once(encode({"stage": stage.name, "python": source, "study": True}))
+
+        return self.try_canary(stage, ask)
+
+    def try_canary(self, stage: Stage, ask: Any) -> CanaryRun:
+        sources = canary.sources(stage, self.device, self.prologue())
+        return canary.first_success(stage, (self.checked(ask(source)) for source in sources))
+
+    @staticmethod
+    def checked(reply: bytes) -> Message:
+        message: Message = json.loads(reply)
+        if "error" in message:
+            raise (BadTarget if message.get("bad_request") else EnvironmentFailure)(
+                message["error"]
+            )
+        return message
+
+    def send(self, stage: Stage, source: str, clean_state: bool) -> bytes:
+        request = encode({"stage": stage.name, "python": source})
+        if {"inductor", "aoti"} & set(stage.uses) and self.device == "cpu":
+            self.probe_cpu(source)
+        if clean_state or stage.forks:
+            return Fork(lambda: Runner(self.adapter).answer).ask_once(request)
+        if "inductor" not in stage.uses:
+            return self.warm_fork(self.adapter.warm_up, screen=False).ask(request)
+        if self.screens:
+            reply = self.warm_fork(stage, screen=True).ask(request)
+            if not any(mark in reply for mark in SCREENED_ERRORS):
+                return reply
+        return self.warm_fork(stage, screen=False).ask(request)
+
+    def probe_cpu(self, source: str) -> None:
+        # If there is no compiler, the run itself says so.
+        with contextlib.suppress(Exception):
+            if probe_for(source):
+                for fork in self.warm_forks.values():
+                    fork.retire()
+
+    def warm_fork(self, stage: Stage, screen: bool) -> Fork:
+        """A first compile costs several times as much as a later one."""
+
+        def start() -> Any:
+            return Runner(self.adapter, [stage], screen).answer
+
+        key = (stage.name, screen)
+        if key not in self.warm_forks or self.warm_forks[key].ending:
+            source = next(canary.sources(stage, self.device, self.prologue()))
+            warm_up = {"stage": stage.name, "python": source} if self.device == "cpu" else None
+            self.warm_forks[key] = Fork(start, warm_up)
+        return self.warm_forks[key]

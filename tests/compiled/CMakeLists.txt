@@ -1,0 +1,1 @@
+lockstep_test(registry_test DEPS lockstep_compiled)
