@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 from driver import BINARY, FAULT, QUICK, SUITE, stub, wait_until
@@ -165,6 +166,14 @@ def test_a_failed_write_to_standard_output_is_status_3(lockstep, arguments, how)
     assert process.returncode == 3
     if arguments[0] == "fuzz":
         assert lockstep.summary()["finished"]
+
+
+def test_no_worker_chooses_its_own_device(lockstep):
+    lockstep.start("fuzz", *QUICK, "--time", "1h")
+    wait_until(lockstep.programs_done)
+    commands = [Path(f"/proc/{pid}/cmdline").read_text() for pid in lockstep.descendants()]
+    devices = {command.split("\0")[3] for command in commands if "\0worker\0" in command}
+    assert devices == {lockstep.summary()["device"]}
 
 
 def test_the_cpu_time_leaves_out_what_ran_before(lockstep):
