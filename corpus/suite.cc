@@ -69,7 +69,7 @@ std::vector<ExpectedFailure> WithFailuresOf(std::vector<ExpectedFailure> failure
     // A corpus entry says by itself where it fails.
     const bool is_known_entry =
         result.expected_to_fail && absl::StartsWith(result.name, "entries/");
-    if (result.verdict != Verdict::kDiverged || is_known_entry ||
+    if (result.verdict != Verdict::kDiverged || result.upstream || is_known_entry ||
         FindExpectedFailure(failures, result.name, run.target) != nullptr) {
       continue;
     }

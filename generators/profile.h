@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -53,6 +54,7 @@ struct Profile {
   Weights weights;
   std::map<std::string, Weights> factors_inside;
   std::map<std::string, double> switches;
+  std::set<std::string> unsupported;  // No program has these; see program/unsupported.h.
 };
 
 // A built-in profile by name, else the profile in that file.

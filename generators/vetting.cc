@@ -7,6 +7,7 @@
 #include "program/check.h"
 #include "program/status.h"
 #include "program/traverse.h"
+#include "program/unsupported.h"
 #include "reference/evaluate.h"
 
 namespace lockstep::gen {
@@ -41,6 +42,10 @@ absl::StatusOr<GeneratedProgram> Vet(const Profile& profile, Program program) {
   if (CountOps(program) > 3 * profile.max_ops + kOpsOfAllFamilies) return Invalid("too many ops");
   RETURN_IF_ERROR(CheckProgram(program));
   ASSIGN_OR_RETURN(Observation expected, Evaluate(program));
+  if (const std::string word = FirstUnsupported(profile.unsupported, program, expected);
+      !word.empty()) {
+    return Invalid("the target does not take ", word);
+  }
   Tally values;
   Tally gradients;
   for (const CallObservation& call : expected.calls) {

@@ -153,13 +153,15 @@ class CommandLine {
   }
 
   void AddCudaOptions(CLI::App& app) {
-    AddText(app, "--device", "NAME", options_.device, "gpu, or sim for cuda and cpu for PyTorch");
+    AddText(app, "--device", "NAME", options_.device,
+            "gpu or sim for cuda; for the others cpu, gpu or any device of PyTorch's");
     AddText(app, "--inject", "FAULT", options_.inject, "Plant a fault in cuda; `list` names them");
   }
 
   void AddTargetOptions(CLI::App& app) {
     AddText(app, "--target", "T[,T...]", options_.target,
-            "cuda (the default), torch:MODE or exec:COMMAND");
+            "cuda (the default), torch:MODE, torch:backend=NAME, py:FILE.py, onnxruntime, openvino "
+            "or exec:COMMAND");
     AddPython(app);
     app.add_option("--preload", options_.preloads, "Import this in the worker first; repeatable")
         ->type_name("FILE.py|MODULE")

@@ -14,7 +14,7 @@ std::string Setup::Label() const {
 }
 
 const char* StatusName(FindingStatus status) {
-  constexpr std::array kNames = {"new", "flaky", "known", "fixed"};
+  constexpr std::array kNames = {"new", "flaky", "known", "fixed", "upstream"};
   return kNames[static_cast<int>(status)];
 }
 

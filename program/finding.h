@@ -52,7 +52,7 @@ struct Signature {
 };
 
 // The most urgent first.
-enum class FindingStatus : uint8_t { kNew, kFlaky, kKnown, kFixed };
+enum class FindingStatus : uint8_t { kNew, kFlaky, kKnown, kFixed, kUpstream };
 
 const char* StatusName(FindingStatus status);
 
@@ -107,6 +107,7 @@ struct CaseResult {
   std::string finding;
   bool expected_to_fail = false;
   bool against_eager = false;  // The reference cannot run it, so PyTorch eager stood in.
+  bool upstream = false;       // It diverges before the compiler under test has its turn.
 
   bool passes_unexpectedly() const { return expected_to_fail && verdict == Verdict::kAgree; }
 };

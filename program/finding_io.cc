@@ -131,7 +131,7 @@ absl::StatusOr<Finding> Read(const proto::Finding& message) {
   Finding finding;
   finding.id = message.id();
   ASSIGN_OR_RETURN(finding.status,
-                   Named(message.status(), "status", FindingStatus::kFixed, StatusName));
+                   Named(message.status(), "status", FindingStatus::kUpstream, StatusName));
   finding.note = message.note();
   finding.link = message.link();
   finding.versions.insert(message.versions().begin(), message.versions().end());
@@ -186,6 +186,7 @@ void Write(const Run& run, proto::Run& message) {
     added.set_finding(result.finding);
     added.set_expected_to_fail(result.expected_to_fail);
     added.set_against_eager(result.against_eager);
+    added.set_upstream(result.upstream);
   }
 }
 
@@ -194,7 +195,8 @@ absl::StatusOr<CaseResult> Read(const proto::Run::Case& message) {
                     .detail = message.detail(),
                     .finding = message.finding(),
                     .expected_to_fail = message.expected_to_fail(),
-                    .against_eager = message.against_eager()};
+                    .against_eager = message.against_eager(),
+                    .upstream = message.upstream()};
   ASSIGN_OR_RETURN(result.verdict,
                    Named(message.verdict(), "verdict", kVerdicts.back(), VerdictName));
   if (!message.kind().empty()) {

@@ -81,6 +81,7 @@ ExitCode StatusOf(const CaseResult& result, const std::string& command) {
     case Verdict::kUnsupported:
       return kNothingNew;
     case Verdict::kDiverged:
+      if (result.upstream) return kNothingNew;
       return command == "replay" || !result.expected_to_fail ? kDiverged : kNothingNew;
     case Verdict::kInvalid:
       return kBadInput;

@@ -22,7 +22,7 @@ std::vector<EmbeddedFile> StyleFiles();
 namespace {
 
 constexpr std::array kStatuses = {FindingStatus::kNew, FindingStatus::kKnown, FindingStatus::kFixed,
-                                  FindingStatus::kFlaky};
+                                  FindingStatus::kFlaky, FindingStatus::kUpstream};
 
 std::string Escaped(const std::string& text) {
   return absl::StrReplaceAll(
@@ -280,6 +280,7 @@ std::string IndexHtml(const Summary& summary, const std::vector<HistoryPoint>& h
   std::string tiles;
   for (const FindingStatus status : kStatuses) {
     const int count = summary.Count(status);
+    if (status == FindingStatus::kUpstream && count == 0) continue;
     tiles += Tag("div", Text("b", Thousands(count)) + StatusName(status),
                  absl::StrCat("tile ", count > 0 ? StatusName(status) : "none"));
   }

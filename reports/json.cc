@@ -11,8 +11,9 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Present even when nothing was counted, so that a script need not test for them.
-constexpr std::array kGroups = {"unsupported", "invalid", "inconclusive",      "too_large", "minor",
-                                "families",    "pairs",   "interacting_pairs", "ops"};
+constexpr std::array kGroups = {"unsupported", "invalid",    "inconclusive", "too_large",
+                                "minor",       "families",   "pairs",        "interacting_pairs",
+                                "ops",         "refused_ops"};
 
 double Rounded(double seconds) { return std::round(seconds * 1000) / 1000; }
 
@@ -93,6 +94,7 @@ Json CaseJson(const std::string& target, const CaseResult& result) {
   if (!result.detail.empty()) object["detail"] = result.detail;
   if (!result.finding.empty()) object["finding"] = result.finding;
   object["expected_to_fail"] = result.expected_to_fail;
+  if (result.upstream) object["upstream"] = true;
   object["judged_against"] = result.against_eager ? "torch:eager" : "reference";
   return object;
 }
@@ -122,6 +124,7 @@ std::string SummaryJson(const Summary& summary) {
   json["problems"] = Json::array();
   for (const Problem& problem : ProblemsOf(summary)) json["problems"].push_back(problem.text);
   json["programs"] = summary.programs;
+  json["programs_compared"] = summary.Compared();
   json["programs_with_gradients"] = CountOf(summary.counts, "judged", "with_gradients");
   json["programs_judged_against_eager"] = CountOf(summary.counts, "judged", "against_eager");
   json["cpu_seconds"] = Rounded(summary.cpu_seconds);

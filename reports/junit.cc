@@ -63,7 +63,8 @@ void AddCampaign(pugi::xml_node suite, const Summary& summary, std::vector<Probl
             absl::StrCat(VerdictsPhrase(summary), ". ", ComparedPhrase(summary)));
   }
   for (const Finding& finding : summary.findings) {
-    constexpr std::array<const char*, 4> kOutcomes = {"failure", "skipped", "skipped", nullptr};
+    constexpr std::array<const char*, 5> kOutcomes = {"failure", "skipped", "skipped", nullptr,
+                                                      "skipped"};
     AddTest(suite, finding.id, kOutcomes[static_cast<int>(finding.status)],
             absl::StrCat(StatusName(finding.status), ": ", Title(finding)), Details(finding));
   }

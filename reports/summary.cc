@@ -74,7 +74,9 @@ int64_t Summary::Count(Verdict verdict) const {
   return CountOf(counts, "verdicts", VerdictName(verdict));
 }
 
-int64_t Summary::Compared() const { return Count(Verdict::kAgree) + Count(Verdict::kDiverged); }
+int64_t Summary::Compared() const {
+  return Count(Verdict::kAgree) + Count(Verdict::kDiverged) - CountOf(counts, "judged", "upstream");
+}
 
 int Summary::Count(FindingStatus status) const {
   return static_cast<int>(

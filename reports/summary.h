@@ -36,7 +36,7 @@ struct Summary {
   std::vector<std::string> missing_shards;  // Such as "2/4".
 
   int64_t Count(Verdict verdict) const;
-  int64_t Compared() const;  // Programs that agree or diverge.
+  int64_t Compared() const;  // Programs that agree, or diverge other than upstream.
   int Count(FindingStatus status) const;
   const Finding* Find(const std::string& id) const;
 };

@@ -71,7 +71,8 @@ std::string Title(const Finding& finding) {
 std::string FindingsPhrase(const Summary& summary) {
   std::vector<std::string> parts;
   for (const FindingStatus status :
-       {FindingStatus::kNew, FindingStatus::kKnown, FindingStatus::kFixed, FindingStatus::kFlaky}) {
+       {FindingStatus::kNew, FindingStatus::kKnown, FindingStatus::kFixed, FindingStatus::kFlaky,
+        FindingStatus::kUpstream}) {
     const int count = summary.Count(status);
     if (count > 0) parts.push_back(absl::StrCat(count, " ", StatusName(status)));
   }
@@ -142,6 +143,10 @@ std::vector<std::string> Caveats(const Summary& summary) {
     }
   }
   std::vector<std::string> caveats(of_targets.begin(), of_targets.end());
+  if (const int64_t count = CountOf(summary.counts, "judged", "upstream"); count > 0) {
+    caveats.push_back(absl::StrCat(Plural(count, "program"),
+                                   " went wrong upstream, before the target had its turn."));
+  }
   if (summary.stopped_on_request) caveats.emplace_back("The run has not finished.");
   if (const int64_t count = CountOf(summary.counts, "judged", "forward_only"); count > 0) {
     caveats.push_back(absl::StrCat("The gradients of ", Plural(count, "program"),
@@ -168,6 +173,7 @@ std::string CellText(const CaseResult& result) {
   }
   if (result.verdict != Verdict::kDiverged || !result.kind) return VerdictName(result.verdict);
   const std::string kind = KindName(*result.kind);
+  if (result.upstream) return kind + " (upstream)";
   return result.expected_to_fail ? kind + " (expected)" : absl::AsciiStrToUpper(kind);
 }
 

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "absl/strings/str_format.h"
+#include "harness/campaign/adaptive_source.h"
 #include "harness/campaign/ordered_work.h"
 #include "harness/judge/tally.h"
 #include "harness/triage/investigator.h"
@@ -35,6 +36,13 @@ bool IsLarge(const Program& program) {
     for (const Storage& storage : call.storages) elements += storage.size;
   }
   return elements > kMostElements;
+}
+
+// The target gave no result for it.
+bool IsRefusal(const Comparison& comparison) {
+  return comparison.verdict == Verdict::kUnsupported ||
+         (!comparison.divergences.empty() &&
+          comparison.divergences.front().kind <= DivergenceKind::kError);
 }
 
 class Campaign {
@@ -149,12 +157,18 @@ class Campaign {
       RETURN_IF_ERROR(diagnosis.status());
       hit = std::make_shared<Failing>(Failing{std::move(trial), *std::move(diagnosis)});
     }
+    if (hit != nullptr && hit->diagnosis.is_upstream) {
+      counts["judged"]["upstream"] = 1;
+    } else if (IsRefusal(checked->comparison)) {
+      counts[kRefusedOps] = counts["ops"];
+    }
     const auto apply = [this, index, hit,
                         counts = std::move(counts)](int committer) -> absl::StatusOr<bool> {
       if (hit != nullptr) {
         RETURN_IF_ERROR(Investigate(std::move(*hit), index, committer));
       }
       RETURN_IF_ERROR(recorder_.AddProgram(counts));
+      source_.Learn(run_.counts);
       ShowProgress();
       return !Interrupted() && !HasEnoughFindings();
     };

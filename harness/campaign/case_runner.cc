@@ -101,7 +101,9 @@ class Column {
     ASSIGN_OR_RETURN(outcome.stored,
                      FindingOf(test, {*std::move(trial), std::move(diagnosis)}, position, attempt));
     Finding& finding = outcome.stored->finding;
-    if (expected && (!expected->kind || expected->kind == result.kind)) {
+    result.upstream = finding.status == FindingStatus::kUpstream;
+    if (result.upstream) outcome.counts["judged"]["upstream"] = 1;
+    if (!result.upstream && expected && (!expected->kind || expected->kind == result.kind)) {
       finding.status = FindingStatus::kKnown;
       if (finding.note.empty()) finding.note = expected->reason;
     }
@@ -131,6 +133,7 @@ class Column {
                                           int64_t position, Attempt attempt) {
     StoredFinding stored = {Describe(subject_, failing, test.name, position)};
     if (recorder_.folder() != nullptr) stored = ForStoring(stored.finding, subject_, failing);
+    if (failing.diagnosis.is_upstream) return stored;
     ASSIGN_OR_RETURN(const StoredFinding* entry, known_.Match(failing, attempt));
     if (entry != nullptr) {
       Finding& finding = stored.finding;

@@ -20,6 +20,9 @@ class ProgramSource {
   virtual absl::StatusOr<std::optional<GeneratedProgram>> Next(
       uint64_t index, const std::function<bool()>& should_stop) = 0;
 
+  // Called after each program, with the campaign's counts so far.
+  virtual void Learn(const Counts& /*counts*/) {}
+
   // Called once, at the end. Goes into summary.json under "guided".
   virtual Tally Statistics() { return {}; }
 };

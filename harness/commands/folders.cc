@@ -120,8 +120,10 @@ Result Accept(const Options& options) {
   for (const std::string& path : options.paths) {
     if (IsFindingFolder(path)) {
       ASSIGN_OR_RETURN(findings.emplace_back(), ReadFindingFolder(path));
-      if (findings.back().finding.status != FindingStatus::kFlaky) continue;
-      return Invalid(path, " is flaky: it fails no run, and as an entry it would match nothing");
+      const FindingStatus status = findings.back().finding.status;
+      if (status != FindingStatus::kFlaky && status != FindingStatus::kUpstream) continue;
+      return Invalid(path, " is ", StatusName(status),
+                     ": it fails no run, and as an entry it would match nothing");
     }
     if (!IsOutputFolder(path)) {
       return Invalid(path, " is neither a finding's folder, such as lockstep-out/findings/ID, ",

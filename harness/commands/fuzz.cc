@@ -6,6 +6,8 @@
 
 #include "absl/strings/str_join.h"
 #include "compiled/traits.h"
+#include "generators/limits.h"
+#include "harness/campaign/adaptive_source.h"
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/guided/sources.h"
 #include "harness/commands/commands.h"
@@ -22,10 +24,15 @@ namespace {
 constexpr char kDefaultOut[] = "lockstep-out";
 constexpr double kDefaultSeconds = 60;
 
-absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& generator,
+absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& for_any_target,
                                                           const Options& options,
-                                                          const TargetChoice& choice) {
+                                                          const TargetChoice& choice,
+                                                          const TargetInfo& info) {
   const std::string& target = choice.name;
+  const Generator generator = Without(for_any_target, info.unsupported);
+  if (!options.guided && info.upstream_stages > 0) {
+    return std::make_unique<AdaptiveSource>(generator, options.seed, choice.supervision.cancel);
+  }
   if (!options.guided) {
     return std::make_unique<SeededSource>(generator, options.seed, choice.supervision.cancel);
   }
@@ -141,7 +148,7 @@ Result Fuzz(const Options& options) {
     Recorder recorder(runs, i, &folder, clock);
     RETURN_IF_ERROR(recorder.WriteReports());
     ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
-                     MakeSource(generator, options, choices[i]));
+                     MakeSource(generator, options, choices[i], subjects[i].info()));
     Baseline baseline(choices[i]);
     absl::Status status =
         RunCampaign(*source, subjects[i], baseline, entries, options, budget, recorder, stops[i]);

@@ -7,6 +7,7 @@
 #include "program/finding_io.h"
 #include "program/status.h"
 #include "program/suggest.h"
+#include "program/unsupported.h"
 
 namespace lockstep {
 
@@ -27,6 +28,7 @@ absl::StatusOr<Subject> Subject::Open(TargetChoice choice, int jobs) {
 absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice,
                                       std::vector<std::unique_ptr<Target>> workers) {
   ASSIGN_OR_RETURN(const TargetInfo info, workers.front()->Describe());
+  RETURN_IF_ERROR(WithContext(CheckUnsupportedWords(info.unsupported), choice.name));
   Subject subject;
   subject.workers_ = std::move(workers);
   subject.setup_ = {.name = choice.name,
@@ -52,19 +54,32 @@ absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice,
   }
   stages.erase(last + 1, stages.end());
   subject.info_.batch_size = 1;
+  // Whoever stops at an upstream stage is asking about that stage.
+  if (std::ssize(stages) <= info.upstream_stages) subject.info_.upstream_stages = 0;
   subject.setup_.last_stage = choice.last_stage;
   return subject;
+}
+
+bool Subject::IsUpstream(const std::string& stage) const {
+  const auto index = std::find(stages().begin(), stages().end(), stage) - stages().begin();
+  return index < info_.upstream_stages && index + 1 < std::ssize(stages());
 }
 
 absl::StatusOr<Checked> Subject::Check(const Trial& trial, Attempt attempt,
                                        const std::string& stage) {
   const bool is_last = stage.empty() || stage == stages().back();
   Checked checked;
+  if (const std::string word = FirstUnsupported(info_.unsupported, trial.program, trial.expected);
+      !word.empty()) {
+    checked.comparison = {Verdict::kUnsupported, "the target states that it does not take " + word};
+    checked.actual.outcome = Observation::Outcome::kUnsupported;
+    return checked;
+  }
   ASSIGN_OR_RETURN(checked.actual, workers_[attempt.job]->Run(
                                        trial.program, {.stage = is_last ? setup_.last_stage : stage,
                                                        .clean_state = attempt.clean_state}));
   checked.comparison = Compare(trial.program, trial.expected, checked.actual);
-  if (checked.comparison.lacks_gradients && !info_.unsupported.contains("gradients")) {
+  if (checked.comparison.lacks_gradients && !info_.unsupported.contains(kGradients)) {
     checked.comparison.Doubt(kNoGradients);
   }
   checked.comparison.reason = Printable(checked.comparison.reason, 300);

@@ -51,6 +51,8 @@ class Subject {
   // As the target describes itself, less the stages after --stage.
   const TargetInfo& info() const { return info_; }
   const std::vector<std::string>& stages() const { return info_.stages; }
+  // Whether the stage only leads up to the compiler under test.
+  bool IsUpstream(const std::string& stage) const;
   int jobs() const { return static_cast<int>(workers_.size()); }
   int batch_size() const { return info_.batch_size; }
 

@@ -28,7 +28,8 @@ bool GoesWrong(const Checked& earlier, DivergenceKind later) {
 
 Diagnosis DiagnosisAt(const Subject& subject, const std::string& stage, const Checked& checked) {
   const Divergence& first = checked.comparison.divergences.front();
-  Diagnosis diagnosis{.divergence = first, .at_end = first};
+  Diagnosis diagnosis{
+      .divergence = first, .at_end = first, .is_upstream = subject.IsUpstream(stage)};
   if (first.kind <= DivergenceKind::kError) diagnosis.trace = TraceOf(checked.actual);
   diagnosis.symptom = {.compiler = subject.info().family,
                        .stage = stage,

@@ -15,6 +15,7 @@ struct Diagnosis {
   Divergence divergence;  // At the symptom's stage.
   std::string trace;
   Divergence at_end;                 // On the whole target.
+  bool is_upstream = false;          // The compiler under test is not to blame.
   std::optional<Observation> eager;  // PyTorch eager's result, where that is a stage.
 };
 

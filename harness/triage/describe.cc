@@ -106,6 +106,11 @@ Finding Describe(const Subject& subject, const Failing& failing, const std::stri
                   .trace = diagnosis.trace,
                   .listing = Printable(Listing(program))};
   finding.group = finding.id = FindingId(finding.signature);
+  // It is not shrunk, so its ops say little, and its symptom alone names it.
+  if (diagnosis.is_upstream) {
+    finding.status = FindingStatus::kUpstream;
+    finding.group = finding.id = "upstream-" + FindingId({diagnosis.symptom});
+  }
   return finding;
 }
 

@@ -9,7 +9,7 @@
 
 namespace lockstep {
 
-// A new finding without hits: its signature and results. Runs nothing.
+// A new or upstream finding without hits: its signature and results. Runs nothing.
 Finding Describe(const Subject& subject, const Failing& failing, const std::string& origin,
                  int64_t index);
 

@@ -76,6 +76,10 @@ absl::StatusOr<Triaged> Investigator::ConfirmThenShrink(Hit& hit, bool went_astr
 }
 
 absl::StatusOr<std::optional<Triaged>> Investigator::FindFamiliar(const Hit& hit) {
+  if (hit.failing.diagnosis.is_upstream) {
+    const Finding finding = Describe(subject_, hit.failing, hit.origin, hit.index);
+    return Triaged{.stored = ForStoring(finding, subject_, hit.failing)};
+  }
   ASSIGN_OR_RETURN(const StoredFinding* entry, known_.Match(hit.failing, {hit.job}));
   if (entry != nullptr) return Triaged{.stored = known_.AsFinding(*entry, FindingStatus::kKnown)};
   if (!options_.groups) return std::nullopt;

@@ -1,0 +1,38 @@
+#include "harness/campaign/adaptive_source.h"
+
+#include <algorithm>
+
+#include "generators/limits.h"
+
+namespace lockstep {
+namespace {
+
+// Never zero: an op may have been blamed for its neighbours, or be refused only for some arguments.
+constexpr double kLeastFactor = 0.03;
+
+}  // namespace
+
+absl::StatusOr<std::optional<GeneratedProgram>> AdaptiveSource::Next(uint64_t index,
+                                                                     const std::function<bool()>&) {
+  const Generator generator = [this] {
+    const std::lock_guard lock(mutex_);
+    return current_;
+  }();
+  return generator.Generate(seed_, index, cancel_);
+}
+
+void AdaptiveSource::Learn(const Counts& counts) {
+  const auto refusals = counts.find(kRefusedOps);
+  if (refusals == counts.end()) return;
+  std::map<std::string, double> factors;
+  for (const auto& [op, refused] : refusals->second) {
+    const int64_t taken = CountOf(counts, "ops", op) - refused;
+    if (refused < 2 || refused <= 2 * taken) continue;
+    const double odds = static_cast<double>(taken + 1) / static_cast<double>(refused + 1);
+    factors[op] = std::max(odds * odds, kLeastFactor);
+  }
+  const std::lock_guard lock(mutex_);
+  current_ = WithOpFactors(base_, factors);
+}
+
+}  // namespace lockstep
