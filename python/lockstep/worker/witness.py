@@ -51,8 +51,8 @@ def watching(function: Any, given: Any, machinery: set[str]) -> Any:
         if not frame.f_code.co_filename.startswith("<eval_with_key>"):
             return
         module = frame.f_locals.get("self")
-        is_traced = (
-            torch._C._len_torch_dispatch_stack() or torch.fx._symbolic_trace._is_fx_tracing_flag
+        is_traced = torch._guards.detect_fake_mode() is not None or any(
+            isinstance(value, torch.fx.Proxy) for value in frame.f_locals.values()
         )
         if isinstance(module, torch.fx.GraphModule) and not is_traced and computes(module):
             machinery.update(["fx_graph", "dynamo_graph"] if module is given else ["fx_graph"])
