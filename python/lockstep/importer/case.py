@@ -9,7 +9,7 @@ import random
 import sys
 import types
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -19,7 +19,7 @@ from .errors import Refusal
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
-def _seed() -> None:
+def seed() -> None:
     torch.manual_seed(0)
     random.seed(0)
     if "numpy" in sys.modules:
@@ -38,7 +38,14 @@ def load_module(stem: str, path: str, source: str | ast.Module) -> dict[str, Any
     return vars(module)
 
 
+class MixedCall(NamedTuple):
+    args: Any
+    kwargs: dict[str, Any]
+
+
 def as_arguments(call: Any) -> Arguments:
+    if isinstance(call, MixedCall):
+        return tuple(call.args), call.kwargs
     if isinstance(call, dict):
         return (), call
     return (tuple(call), {}) if isinstance(call, (tuple, list)) else ((call,), {})
@@ -48,7 +55,7 @@ class Case:
     def __init__(self, path: str, entry: str, calls: str) -> None:
         sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
         sys.argv = [path]
-        _seed()
+        seed()
         with open(path, "rb") as file:
             tree = builtin_calls.parse_with_hooks(file.read(), path)
         self.namespace = load_module("lockstep_case", path, tree)
@@ -65,7 +72,7 @@ class Case:
         return self.namespace[name]
 
     def calls(self) -> Iterable[Any]:
-        _seed()
+        seed()
         calls = self._calls() if callable(self._calls) else self._calls
         if isinstance(calls, (torch.Tensor, dict)) or not isinstance(calls, Iterable):
             raise Refusal("calls() must return a list with a tuple of arguments for each call", "")

@@ -11,12 +11,13 @@ from types import FrameType
 import torch
 
 _OWN_FOLDERS = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(__file__) + os.sep)
+_CHECK_FOLDER = os.path.join(os.path.dirname(os.path.dirname(__file__)), "check", "")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 def is_user_code(frame: FrameType) -> bool:
     path = frame.f_code.co_filename
-    if path.startswith((*_OWN_FOLDERS, "<")):
+    if path.startswith((*_OWN_FOLDERS, _CHECK_FOLDER, "<")):
         return False
     return not path.startswith(_STANDARD_LIBRARY) or "site-packages" in path
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import torch
 
+from .case import Case
 from .catalogue import Catalogue
 from .errors import Refusal, describe
 from .ir import Json
@@ -40,7 +41,7 @@ class Session:
         torch.set_default_dtype(torch.float32)
         tracer = Tracer(Catalogue(request["catalogue"]))
         recorder = tracer.recorder
-        case, traces = tracer.trace_file(self._file, request["entry"], request["calls"])
+        case, traces = tracer.trace(lambda: Case(self._file, request["entry"], request["calls"]))
         body = merge(recorder, traces)
         write_program(request["output"], body, traces, tracer.settings.json())
 

@@ -54,6 +54,10 @@ class Settings:
 
         return compile_
 
+    def remember(self, config: dict[str, Any]) -> None:
+        """Changes from before the recording, by names such as "inductor.freezing"."""
+        self._config.update(config)
+
     def _remember(self, config: Any, changes: dict[str, Any]) -> None:
         owner = config.__name__.removeprefix("torch.").removesuffix(".config").lstrip("_")
         self._config.update({f"{owner}.{key}": value for key, value in changes.items()})

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,7 +68,7 @@ class Tracer:
             return control_flow.call_higher_order_op(call)
         return self._registrations.call_library_op(call)
 
-    def trace_file(self, path: str, entry: str, calls: str) -> tuple[Case, list[Trace]]:
+    def trace(self, load: Callable[[], Case]) -> tuple[Case, list[Trace]]:
         patches = Patches(self.recorder)
         for part in (
             transforms,
@@ -81,7 +81,7 @@ class Tracer:
             part.install(patches)
         patches.apply()
         try:
-            case = Case(path, entry, calls)
+            case = load()
             return case, self._trace_calls(case)
         except (Exception, SystemExit) as error:
             if is_own_fault(error):

@@ -1,0 +1,113 @@
+"""Puts a checker between the script and `torch.compile`, `torch.export` and autograd."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from . import backends, compiled_autograd, exported, user_code
+from .call import Function, Site
+from .checker import Checker
+
+Options = dict[str, Any]
+
+
+class Interception:
+    """Dynamo is left unimported until the script compiles, as it reads the environment."""
+
+    def __init__(self, checker: Checker, override: Options | None = None) -> None:
+        self.checker = checker
+        self.override = override or {}
+        self._is_dynamo_patched = False
+
+    def patch(self, owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
+        real = getattr(owner, name)
+        wrapper = functools.wraps(real)(wrap(real))
+        wrapper.is_lockstep = True  # type: ignore[attr-defined]
+        setattr(owner, name, wrapper)
+        self.checker.undo.callback(setattr, owner, name, real)
+
+    def install(self) -> None:
+        self.watch_backward()
+        self.patch(torch, "compile", self._wrap_compile)
+        exported.install(self)
+
+    def watch_backward(self) -> None:
+        def wrap(engine: Function) -> Function:
+            def checked(args: Any, kwargs: Any) -> Any:
+                if compiled_autograd.is_on():
+                    self.watch_dynamo()
+                    return compiled_autograd.backward(self.checker, engine, args, kwargs)
+                return self.checker.backward(engine, args, kwargs)
+
+            return self.checker.gate.guard(engine, engine, checked)
+
+        self.patch(torch.autograd, "_engine_run_backward", wrap)
+
+    def watch_dynamo(self) -> None:
+        if self._is_dynamo_patched:
+            return
+        self._is_dynamo_patched = True
+        frames = importlib.import_module("torch._dynamo.eval_frame")
+        graphs = importlib.import_module("torch._dynamo.output_graph")
+        gate = self.checker.gate
+        self.patch(graphs.OutputGraph, "call_user_compiler", gate.watch_graphs)
+        self.patch(frames.OptimizedModule, "_initialize", self._wrap_initialize)
+        frames.skip_code(gate.guard(None, None, None).__code__)
+
+    def paired(self, site: Site) -> Function:
+        """Stands for the site's compiled function."""
+        checked = torch._disable_dynamo(functools.partial(self.checker.call, site))
+        wrapper = self.checker.gate.guard(site.compiled, site.original, checked)
+        functools.update_wrapper(wrapper, site.compiled)
+        # Dynamo sees through a function that has these, and so does a snapshot.
+        vars(wrapper).update(__wrapped__=site.original, _torchdynamo_wrapper_id=id(wrapper))
+        return wrapper
+
+    def _wrap_compile(self, real: Function) -> Function:
+        def compile_(model: Any = None, **options: Any) -> Any:
+            if torch.compiler.is_dynamo_compiling():
+                return real(model, **options)
+            caller = sys._getframe(1).f_code
+            # PyTorch compiles for its own ends too, as in an eager `torch.cond`.
+            if user_code.is_framework_file(caller.co_filename) and caller.co_name != "compile":
+                return real(model, **options)
+            if model is None:
+                return lambda function: self.compile(real, function, options)
+            return self.compile(real, model, options)
+
+        return compile_
+
+    def compile(self, real: Function, model: Any, options: Options) -> Any:
+        self.watch_dynamo()
+        options = backends.overridden(options, self.override)
+        compiled = real(model, **options)
+        if isinstance(model, type):
+            reason = "a class was compiled, and its calls are not seen; compile an instance"
+            self.checker.doubt(model.__name__, model.__name__, reason)
+            return compiled
+        if not isinstance(compiled, torch.nn.Module):
+            return self.paired(Site(model, compiled, options))
+        if compiled is model:  # `disable=True`.
+            return compiled
+        # A copy of the module makes its `forward` anew, from a copy of this context.
+        compiled.dynamo_ctx.lockstep_options = options
+        self._pair_module(compiled)
+        return compiled
+
+    def _pair_module(self, module: Any) -> None:
+        site = Site(module._orig_mod, module.forward, module.dynamo_ctx.lockstep_options)
+        vars(module)["forward"] = self.paired(site)
+
+    def _wrap_initialize(self, real: Function) -> Function:
+        def initialize(module: Any) -> None:
+            real(module)
+            if hasattr(module.dynamo_ctx, "lockstep_options"):
+                self._pair_module(module)
+
+        return initialize

@@ -1,0 +1,96 @@
+"""Compiles a site's function again, for an experiment that the script must not notice."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import importlib
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from .call import Function, Site, Trial
+from .distributed import without_replicas
+from .observation import Observation
+from .snapshot import Snapshot
+from .tensor_copies import Vault
+
+_LIMITS = ("cache_size_limit", "accumulated_cache_size_limit")
+_PASSES = (
+    "pre_grad_custom_pass", "joint_custom_pre_pass", "joint_custom_post_pass",
+    "post_grad_custom_pre_pass", "post_grad_custom_post_pass",
+)  # fmt: skip
+
+
+def real_compile() -> Function:
+    compile_: Function = inspect.unwrap(torch.compile, stop=lambda f: not hasattr(f, "is_lockstep"))
+    return compile_
+
+
+def named_backend(name: str) -> Function:
+    backend: Function = importlib.import_module("torch._dynamo").lookup_backend(name)
+    return backend
+
+
+def _switch_autocast_off(graph_module: Any) -> None:
+    for module in graph_module.modules():
+        if isinstance(module, torch.fx.GraphModule):
+            for node in module.graph.nodes:
+                if getattr(node.target, "__name__", "") == "_enter_autocast":
+                    node.args = (*node.args[:2], False, *node.args[3:])
+            module.recompile()
+
+
+def compile_again(trial: Trial, backend: Function, **options: Any) -> Function:
+    """Dynamo tells graphs apart by their backend, so the script never meets these."""
+    site = trial.call.site
+
+    def own_backend(graph_module: Any, example_inputs: Any) -> Any:
+        if trial.widening:
+            _switch_autocast_off(graph_module)
+        return backend(graph_module, example_inputs)
+
+    dynamo = importlib.import_module("torch._dynamo")
+    for limit in _LIMITS:  # They must not use up the script's recompiles either.
+        setattr(dynamo.config, limit, getattr(dynamo.config, limit) + 1)
+    options.setdefault("dynamic", (site.options or {}).get("dynamic"))
+    compiled: Function = real_compile()(without_replicas(site.original), backend=own_backend, **options)
+    return compiled
+
+
+def variant_of(trial: Trial) -> Function:
+    """With the site's own backend. It is kept, for the later calls."""
+    variants = trial.call.site.variants
+    key = (tuple(trial.widening.values()), trial.has_dropout)
+    if key not in variants:
+        variants[key] = compile_again(trial, trial.call.backend)
+    return variants[key]
+
+
+@contextlib.contextmanager
+def _unnoticed(site: Site) -> Iterator[None]:
+    """A script may count what its backend and its passes are given, or what Dynamo does."""
+    dynamo = importlib.import_module("torch._dynamo")
+    inductor = importlib.import_module("torch._inductor.config")
+    backend = (site.options or {}).get("backend")
+    registered = dynamo.backends.registry._COMPILER_FNS
+    roots = [site.options, registered.get(backend) if isinstance(backend, str) else None]
+    roots += [getattr(inductor, name, None) for name in _PASSES]
+    counters = copy.deepcopy(dynamo.utils.counters)
+    with contextlib.ExitStack() as stack:
+        stack.callback(dynamo.utils.counters.update, counters)
+        stack.callback(dynamo.utils.counters.clear)
+        stack.enter_context(Snapshot(roots, Vault()).rewound({}))
+        stack.enter_context(dynamo.config.patch(error_on_recompile=False, suppress_errors=False))
+        yield
+
+
+def run_compiled(trial: Trial, compiled: Function) -> Observation | None:
+    """None if no compiled graph ran."""
+    gate = trial.call.gate
+    gate.forget_graphs()
+    with _unnoticed(trial.call.site):
+        observation = trial.run(compiled, is_compiled=True)
+    return observation if gate.graphs or observation.error else None
