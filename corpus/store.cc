@@ -48,9 +48,11 @@ absl::StatusOr<std::map<std::string, StoredFinding>> BuiltInEntries() {
 
 absl::Status WriteFiles(const StoredFinding& stored, const std::string& folder,
                         const std::string& report) {
-  RETURN_IF_ERROR(WriteProgram(stored.program, absl::StrCat(folder, "/", kProgramFile)));
-  RETURN_IF_ERROR(
-      WriteFileAtomically(absl::StrCat(folder, "/", kReproducerFile), stored.reproducer));
+  if (stored.finding.has_program()) {
+    RETURN_IF_ERROR(WriteProgram(stored.program, absl::StrCat(folder, "/", kProgramFile)));
+    RETURN_IF_ERROR(
+        WriteFileAtomically(absl::StrCat(folder, "/", kReproducerFile), stored.reproducer));
+  }
   if (!report.empty()) RETURN_IF_ERROR(WriteFileAtomically(folder + "/report.md", report));
   return WriteFileAtomically(absl::StrCat(folder, "/", kFindingFile), FindingText(stored.finding));
 }
@@ -107,6 +109,7 @@ absl::StatusOr<StoredFinding> ReadFindingFolder(const std::string& folder) {
   const std::string path = fs::path(folder) / kFindingFile;
   ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   ASSIGN_OR_RETURN(stored.finding, ParseFinding(text, path));
+  if (!stored.finding.has_program()) return stored;
   ASSIGN_OR_RETURN(stored.program, ReadProgram(fs::path(folder) / kProgramFile));
   ASSIGN_OR_RETURN(stored.reproducer,
                    ReadFile(fs::path(folder) / kReproducerFile, int64_t{1} << 30));
@@ -164,6 +167,9 @@ absl::StatusOr<std::vector<StoredFinding>> ReadEntries(const std::string& folder
 
 absl::StatusOr<std::string> Accept(StoredFinding stored, const std::string& note,
                                    const std::string& link, const std::string& corpus) {
+  if (!stored.finding.has_program()) {
+    return Invalid(stored.finding.id, " has no program, by which an entry could be recognised");
+  }
   ASSIGN_OR_RETURN(const FolderLock lock, FolderLock::Take(corpus, FolderLock::IfHeld::kWait));
   // An entry of the default corpus takes the place of a built-in one with its ID.
   std::map<std::string, StoredFinding> built_in;

@@ -99,6 +99,7 @@ class CommandLine {
         "`lockstep COMMAND --help` shows a command's options.\n"
         "Exit status: 0 nothing new, 1 a new divergence, 2 bad usage or input, 3 Lockstep or its\n"
         "environment failed, 4 inconclusive.");
+    AddCheck();
     AddFuzz();
     AddCaseCommands();
     AddProgramCommands();
@@ -108,7 +109,12 @@ class CommandLine {
     AddCudaOptions(*Add("worker", commands::Worker, "").group(""));
   }
 
-  commands::Result Run(const std::vector<std::string>& words) {
+  commands::Result Run(std::vector<std::string> words) {
+    if (const auto rest = std::find(words.begin(), words.end(), "--");
+        rest != words.end() && words.front() == "check") {
+      options_.script_arguments.assign(rest + 1, words.end());
+      words.erase(rest, words.end());
+    }
     if (AsksForFaults(words)) return commands::ListFaults(options_);
     RETURN_IF_ERROR(CheckSpelling(words));
     try {
@@ -146,6 +152,13 @@ class CommandLine {
         ->delimiter(',');
   }
 
+  void AddPreload(CLI::App& app) {
+    app.add_option("--preload", options_.preloads, "Import this in the worker first; repeatable")
+        ->type_name("FILE.py|MODULE")
+        ->transform(WithHomeExpanded)
+        ->allow_extra_args(false);
+  }
+
   void AddImportOptions(CLI::App& app) {
     AddText(app, "--entry", "NAME", options_.entry, "In a Python file: the function or module (f)");
     AddText(app, "--calls", "NAME", options_.calls,
@@ -163,10 +176,7 @@ class CommandLine {
             "cuda (the default), torch:MODE, torch:backend=NAME, py:FILE.py, onnxruntime, openvino "
             "or exec:COMMAND");
     AddPython(app);
-    app.add_option("--preload", options_.preloads, "Import this in the worker first; repeatable")
-        ->type_name("FILE.py|MODULE")
-        ->transform(WithHomeExpanded)
-        ->allow_extra_args(false);
+    AddPreload(app);
     AddCudaOptions(app);
     AddText(app, "--stage", "NAME", options_.stage, "Run the target only up to this stage");
     AddNumber(app, "--jobs", options_.jobs, 1, 1024, "Worker processes (one a core, at most 8)");
@@ -215,6 +225,25 @@ class CommandLine {
   void AddStrict(CLI::App& app) {
     app.add_flag("--strict", options_.strict,
                  "Strides, and absent against zero gradients, fail too");
+  }
+
+  void AddCheck() {
+    CLI::App& check = Add("check", commands::Check,
+                          "Run a Python script, and compare each compiled call with eager");
+    check.footer("What follows `--` goes to the script.");
+    AddPaths(check, "SCRIPT.py", "The script, as it stands", false);
+    AddText(check, "--target", "T", options_.target,
+            "In place of the script's backend: torch:aot_eager, torch:backend=NAME, py:FILE.py...");
+    AddPython(check);
+    AddPreload(check);
+    AddText(check, "--device", "NAME", options_.device, "PyTorch's default device for the script");
+    AddText(check, "--out", "DIR", options_.out, "For findings and reports (lockstep-out)");
+    AddNumber<int64_t>(check, "--max-calls", options_.max_calls, 1, INT64_MAX,
+                       "End the script after this many compiled calls");
+    AddStrict(check);
+    AddCorpus(check);
+    AddDuration(check, "--shrink-time", options_.shrink_seconds, "For each finding (5m)");
+    check.add_flag("--no-shrink", options_.no_shrink, "Write no repro.py");
   }
 
   void AddFuzz() {
@@ -340,7 +369,8 @@ class CommandLine {
       const std::string flag = words[i].substr(0, words[i].find('='));
       const CLI::Option* option = app.get_option_no_throw(flag);
       if (option == nullptr) {
-        return Invalid(command, " has no option '", flag, "'", DidYouMean(flag, flags));
+        return Invalid(command, " has no option '", flag, "'", DidYouMean(flag, flags),
+                       command == "check" ? "\nThe script's own arguments go after `--`." : "");
       }
       if (flag == words[i] && option->get_items_expected_min() > 0) ++i;
     }

@@ -86,6 +86,13 @@ struct Finding {
   std::vector<Result> results;
   std::string trace;
   std::string listing;
+
+  std::string culprit;  // The pass, pattern, lowering or decomposition whose removal cures it.
+  std::string source;   // FILE:LINE in the user's code.
+  std::string module;   // The user's nn.Module.
+  std::string rerun;    // For a finding with no program: the command that shows it again.
+
+  bool has_program() const { return rerun.empty(); }
 };
 
 // Counts by name, in named groups: counts["verdicts"]["agree"].

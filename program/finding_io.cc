@@ -115,6 +115,10 @@ void Write(const Finding& finding, proto::Finding& message) {
   }
   message.set_trace(finding.trace);
   message.set_listing(finding.listing);
+  message.set_culprit(finding.culprit);
+  message.set_source(finding.source);
+  message.set_module(finding.module);
+  message.set_rerun(finding.rerun);
 }
 
 // An ID names a folder, so it must not be a path.
@@ -155,6 +159,10 @@ absl::StatusOr<Finding> Read(const proto::Finding& message) {
   }
   finding.trace = message.trace();
   finding.listing = message.listing();
+  finding.culprit = message.culprit();
+  finding.source = message.source();
+  finding.module = message.module();
+  finding.rerun = message.rerun();
   return finding;
 }
 

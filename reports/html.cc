@@ -106,7 +106,8 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
         "p", absl::StrCat(Escaped(finding.note), " ",
                           is_web_link ? Link(finding.link, finding.link) : Escaped(finding.link)));
   }
-  absl::StrAppend(&html, Text("p", finding.message), Text("pre", finding.listing));
+  absl::StrAppend(&html, Text("p", finding.message),
+                  finding.has_program() ? Text("pre", finding.listing) : "");
   if (finding.elements) html += Picture(*finding.elements);
   std::string results;
   for (const Finding::Result& result : finding.results) {
@@ -120,6 +121,7 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
   std::string footer;
   for (const char* file : {"report.md", "repro.py", "program.txtpb"}) {
     footer += Link(absl::StrCat(folder, "/", file), file);
+    if (!finding.has_program()) break;
   }
   footer += Escaped(absl::StrCat("From ", finding.origin, "."));
   for (const auto& [target, status_there] : summary.seen_on.at(finding.id)) {

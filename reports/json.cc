@@ -57,6 +57,10 @@ Json FindingJson(const Summary& summary, const Finding& finding) {
   object["features"] = finding.signature.features;
   object["message"] = finding.message;
   object["origin"] = finding.origin;
+  object["culprit"] = finding.culprit;
+  object["source"] = finding.source;
+  object["module"] = finding.module;
+  object["has_program"] = finding.has_program();
   object["note"] = finding.note;
   object["link"] = finding.link;
   for (const auto& [target, status] : summary.seen_on.at(finding.id)) {
@@ -144,6 +148,7 @@ std::string SummaryJson(const Summary& summary) {
   for (const char* what : {"values", "gradients"}) json[what] = ElementsJson(summary.counts, what);
   for (const char* group : kGroups) json[group] = TallyJson(summary.counts, group);
   if (summary.counts.contains("guided")) json["guided"] = TallyJson(summary.counts, "guided");
+  if (summary.counts.contains("calls")) json["calls"] = TallyJson(summary.counts, "calls");
   json["missing_shards"] = summary.missing_shards;
   json["runs"] = Json::array();
   for (const Run& run : summary.runs) json["runs"].push_back(RunJson(run));

@@ -107,9 +107,11 @@ std::string SummaryMarkdown(const Summary& summary) {
   AddCaseTable(summary, parts);
   for (const Finding& finding : summary.findings) {
     if (finding.status != FindingStatus::kNew) continue;
-    parts.push_back(absl::StrCat("\n### ", Text(finding.id), "\n\n",
-                                 Block(absl::StrCat(finding.listing, "\n", finding.message)),
-                                 Block(ReplayCommand(finding, "findings/" + finding.id), "sh")));
+    parts.push_back(
+        absl::StrCat("\n### ", Text(finding.id), "\n\n",
+                     Block(absl::StrCat(finding.has_program() ? finding.listing : finding.source,
+                                        "\n", finding.message)),
+                     Block(ReplayCommand(finding, "findings/" + finding.id), "sh")));
   }
   return AsManyAsFit(parts);
 }
@@ -125,7 +127,9 @@ std::string IssueDraft(const Finding& finding, const std::string& reproducer) {
   if (!finding.note.empty() || !finding.link.empty()) {
     absl::StrAppend(&page, "Note: ", Text(absl::StrCat(finding.note, " ", finding.link)), "\n\n");
   }
-  absl::StrAppend(&page, "## Program\n\n", Block(finding.listing), "## Expected and actual\n\n");
+  page += finding.has_program()
+              ? absl::StrCat("## Program\n\n", Block(finding.listing), "## Expected and actual\n\n")
+              : "## Where\n\n";
   if (const auto& elements = finding.elements) {
     absl::StrAppend(&page, "Wrong elements: ", Thousands(elements->wrong), " of ",
                     Thousands(elements->total), ". The worst is at index (",
@@ -141,10 +145,10 @@ std::string IssueDraft(const Finding& finding, const std::string& reproducer) {
   if (!finding.trace.empty()) absl::StrAppend(&page, "## Trace\n\n", Block(finding.trace));
   absl::StrAppend(&page, "## Versions\n\n- ", Text(target.Label()), "\n");
   if (!target.details.empty()) absl::StrAppend(&page, "- ", Text(target.details), "\n");
-  absl::StrAppend(
-      &page, "- Found by Lockstep: ", Text(finding.origin), "\n\n## Reproducer\n\n",
-      Block(ReplayCommand(finding, "program.txtpb"), "sh"),
-      "`repro.py` needs no Lockstep. Its first line says what its exit status means.\n\n");
+  absl::StrAppend(&page, "- Found by Lockstep: ", Text(finding.origin), "\n\n## Reproducer\n\n",
+                  Block(ReplayCommand(finding, "program.txtpb"), "sh"));
+  if (!finding.has_program()) return page;
+  page += "`repro.py` needs no Lockstep. Its first line says what its exit status means.\n\n";
   if (reproducer.size() <= kMaxInlineReproducer) page += Block(reproducer, "python");
   return page;
 }

@@ -53,7 +53,8 @@ std::string FindingDetails(const Finding& finding) {
   }
   return absl::StrCat(
       Indented(Title(finding), 2), Indented(Printable(finding.listing, kMaxListingBytes)),
-      finding.elements ? Indented(OneLine(finding.message), 2) : "", Indented(Columns(results), 2));
+      finding.elements || !finding.has_program() ? Indented(OneLine(finding.message, 600), 2) : "",
+      Indented(Columns(results), 2));
 }
 
 std::string MatrixText(const Summary& summary) {

@@ -185,6 +185,7 @@ std::string ShellQuote(const std::string& word) {
 }
 
 std::string ReplayCommand(const Finding& finding, const std::string& path) {
+  if (!finding.has_program()) return finding.rerun;
   const Setup& target = finding.target;
   std::string command = absl::StrCat("lockstep replay ", ShellQuote(path));
   const auto add = [&](const char* flag, const std::string& value) {

@@ -45,6 +45,9 @@ struct Options {
   std::string expected;
   std::string write_expected;
 
+  std::vector<std::string> script_arguments;
+  std::optional<int64_t> max_calls;
+
   std::string show_as = "listing";
   std::string entry = "f";
   std::string calls = "calls";

@@ -9,6 +9,7 @@ namespace lockstep::commands {
 
 using Result = absl::StatusOr<ExitCode>;
 
+Result Check(const Options& options);
 Result Fuzz(const Options& options);
 Result Conform(const Options& options);
 Result Replay(const Options& options);

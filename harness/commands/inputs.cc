@@ -99,6 +99,9 @@ absl::StatusOr<Case> LoadCase(const std::string& path, const Options& options) {
     loaded.origin = fs::path(path) / kProgramFile;
     if (IsFindingFolder(path)) {
       ASSIGN_OR_RETURN(const StoredFinding stored, ReadFindingFolder(path));
+      if (!stored.finding.has_program()) {
+        return Invalid(path, " has no program. This shows it again: ", stored.finding.rerun);
+      }
       loaded.finding = stored.finding;
       loaded.usual_target = stored.finding.target.name;
     }
@@ -107,7 +110,8 @@ absl::StatusOr<Case> LoadCase(const std::string& path, const Options& options) {
   return loaded;
 }
 
-absl::StatusOr<std::vector<Case>> LoadCases(const Options& options, bool short_names) {
+absl::StatusOr<std::vector<Case>> LoadCases(const Options& options, bool short_names,
+                                            std::vector<std::string>* python_files) {
   std::vector<Case> cases;
   std::set<std::string> loaded_paths;
   std::set<std::string> names;
@@ -119,6 +123,10 @@ absl::StatusOr<std::vector<Case>> LoadCases(const Options& options, bool short_n
     }
     for (const std::string& path : paths) {
       if (!loaded_paths.insert(path).second) continue;
+      if (python_files != nullptr && path.ends_with(".py")) {
+        python_files->push_back(path);
+        continue;
+      }
       ASSIGN_OR_RETURN(Case loaded, LoadCase(path, options));
       fs::path name = is_tree ? fs::path(path).lexically_relative(root) : fs::path(path).filename();
       if (loaded.finding && loaded.finding->status == FindingStatus::kKnown) {

@@ -19,7 +19,10 @@ def _autocast_dtypes() -> dict[str, torch.dtype]:
         return {d: torch.get_autocast_dtype(d) for d in known if torch.is_autocast_enabled(d)}
     # PyTorch 2.3.
     cpu = {"cpu": torch.get_autocast_cpu_dtype()} if torch.is_autocast_cpu_enabled() else {}
-    return {**cpu, **({"cuda": torch.get_autocast_gpu_dtype()} if torch.is_autocast_enabled() else {})}
+    return {
+        **cpu,
+        **({"cuda": torch.get_autocast_gpu_dtype()} if torch.is_autocast_enabled() else {}),
+    }
 
 
 def _accelerators() -> list[Any]:

@@ -24,7 +24,9 @@ from .tensor_copies import Vault
 def _uncompiled(function: Any) -> Any:
     if isinstance(function, torch.nn.Module):
         return getattr(function, "_orig_mod", function)
-    is_compiled = hasattr(function, "_torchdynamo_orig_callable") and not hasattr(function, "__self__")
+    is_compiled = hasattr(function, "_torchdynamo_orig_callable") and not hasattr(
+        function, "__self__"
+    )
     return function.__wrapped__ if is_compiled else function
 
 
@@ -54,7 +56,9 @@ def check(function: Any, args: Any, kwargs: Any, options: dict[str, Any], backwa
         interception.watch_dynamo()
         interception.watch_backward()
         is_given = original is not function and not options
-        site = Site(original, function if is_given else real_compile()(original, **options), options)
+        site = Site(
+            original, function if is_given else real_compile()(original, **options), options
+        )
         site.plain = _all_eager(original)
         arguments = [args, kwargs]
         ambient = Ambient()

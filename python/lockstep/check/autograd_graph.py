@@ -28,7 +28,9 @@ def node_of(value: Any) -> Any:
         return torch.autograd.graph.get_gradient_edge(value).node
 
 
-def reachable(starts: Iterable[Any], stop: Callable[[Any], bool] = lambda _: False) -> Iterator[Any]:
+def reachable(
+    starts: Iterable[Any], stop: Callable[[Any], bool] = lambda _: False
+) -> Iterator[Any]:
     """Each node once. It gives those at which it stops too."""
     stack = [node for node in starts if node is not None]
     seen = set(stack)

@@ -44,3 +44,7 @@ def overridden(options: dict[str, Any], override: dict[str, Any]) -> dict[str, A
 
 def is_backend(target: str) -> bool:
     return target in (*_BACKENDS, "torch:eager") or target.startswith(("torch:backend=", "py:"))
+
+
+def is_pytorchs(backend: Any) -> bool:
+    return backend is None or backend in _BACKENDS.values()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 from collections.abc import Iterable
 from typing import Any
@@ -70,48 +69,49 @@ def _is_compiled(f: Any) -> bool:
     return hasattr(f, "_torchdynamo_orig_callable") or bool(getattr(f, "_compiled_call_impl", None))
 
 
+def _runs(interception: Interception, namespace: dict[str, Any], f: Any, target: str) -> list[Any]:
+    """The ways in which to call `f`."""
+    options = dict(namespace.get("OPTIONS", {}))
+    mode = target.removeprefix("torch:")
+    reference = namespace.get("reference") if callable(namespace.get("reference")) else None
+    interception.watch_dynamo()
+    if mode in _EXPORTS:
+        return [_exporting(f, mode)]
+    if mode == "compiled_autograd" or (mode == "eager" and reference is None):
+        return [f]
+    if mode == "eager":
+        return [interception.paired(Site(f, f, stage="reference", reference=reference))]
+    if target and not backends.is_backend(target):
+        raise BadCase(f"its MODE is {mode}, which can only be imported: give --target {target}")
+    if _is_compiled(f) and not options:
+        return [f]
+    variants = [backends.overridden(options, backends.options_for(target) if target else {})]
+    # Whatever else is named, the file is about its own backend too.
+    if not backends.is_pytorchs(options.get("backend")) and variants != [options]:
+        variants.insert(0, options)
+    sites = [Site(f, real_compile()(f, **own), own, reference=reference) for own in variants]
+    return [interception.paired(site) for site in sites]
+
+
 def run_case(
     interception: Interception, namespace: dict[str, Any], entry: str, calls: str, target: str
-) -> str:
-    """Returns the target that it ran on, if the backends that were seen do not tell."""
+) -> None:
     f = _lookup(namespace, entry, "--entry")
     if isinstance(f, type) and issubclass(f, torch.nn.Module):
         f = f()
     if not callable(f):
         raise BadCase(f"'{entry}' is neither a function nor a module")
-    options = dict(namespace.get("OPTIONS", {}))
-    if not target and "MODE" in namespace:
-        target = f"torch:{namespace['MODE']}"
-    mode = target.removeprefix("torch:")
-    reference = namespace.get("reference") if callable(namespace.get("reference")) else None
-
-    if mode in _EXPORTS:
-        run = _exporting(f, mode)
-    elif mode == "compiled_autograd" or (mode == "eager" and reference is None):
-        run = f
-    elif mode == "eager":
-        interception.watch_dynamo()
-        run = interception.paired(Site(f, f, stage="reference", reference=reference))
-    elif target and not backends.is_backend(target):
-        raise BadCase(f"its MODE is {mode}, which can only be imported: give --target {target}")
-    elif _is_compiled(f) and not options:
-        run = f
-    else:
-        interception.watch_dynamo()
-        options = backends.overridden(options, backends.options_for(target) if target else {})
-        compiled = real_compile()(f, **options)
-        run = interception.paired(Site(f, compiled, options, reference=reference))
-
-    seed()
-    given = _lookup(namespace, calls, "--calls")
-    given = given() if callable(given) else given
-    if isinstance(given, (torch.Tensor, dict)) or not isinstance(given, Iterable):
-        raise BadCase("calls() must return a list with a tuple of arguments for each call")
-    for number, call in enumerate(given):
-        args, kwargs = as_arguments(call)
-        result = run(*args, **kwargs)
-        if mode not in _EXPORTS:
-            is_compiled = mode == "compiled_autograd"
-            with _compiled_autograd(options) if is_compiled else contextlib.nullcontext():
+    for run in _runs(interception, namespace, f, target):
+        seed()
+        given = _lookup(namespace, calls, "--calls")
+        given = given() if callable(given) else given
+        if isinstance(given, (torch.Tensor, dict)) or not isinstance(given, Iterable):
+            raise BadCase("calls() must return a list with a tuple of arguments for each call")
+        for number, call in enumerate(given):
+            args, kwargs = as_arguments(call)
+            result = run(*args, **kwargs)
+            if target == "torch:compiled_autograd":
+                with _compiled_autograd(namespace.get("OPTIONS", {})):
+                    differentiate(result, number)
+            elif target.removeprefix("torch:") not in _EXPORTS:
                 differentiate(result, number)
-    return target

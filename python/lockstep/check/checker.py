@@ -165,7 +165,9 @@ class Checker:
     def _note_machine(self, error: BaseException) -> None:
         self.machine_problem = self.machine_problem or machine_problem(error) or ""
 
-    def _after_call(self, call: Call, expected: Observation, actual: Observation, first: int) -> None:
+    def _after_call(
+        self, call: Call, expected: Observation, actual: Observation, first: int
+    ) -> None:
         site, gate = call.site, self.gate
         label = f"call {call.number} of {site.name}"
         if gate.backend_error and not errors.is_refusal(gate.backend_error) and not gate.graphs:
@@ -198,9 +200,7 @@ class Checker:
             return None
         site = trial.call.site
         judgement = oracle.judge(trial, expected, actual)
-        sizes = judgement.comparison.sizes
-        self.result.elements += sum(sizes.values())
-        self.result.undecided_elements += sum(sizes.get(path, 0) for path in judgement.undecided)
+        self._count(judgement)
         minor = judgement.comparison.minor
         if self._strict and minor and not judgement.difference:
             judgement.difference = minor[0]
@@ -216,6 +216,16 @@ class Checker:
         for note in judgement.notes + remarks[:1]:
             self.note(site.name, note)
         return judgement
+
+    def _count(self, judgement: oracle.Judgement) -> None:
+        result, undecided = self.result, set(judgement.undecided)
+        for path, size in judgement.comparison.sizes.items():
+            if judgement.comparison.is_gradient(path):
+                result.gradients += size
+                result.undecided_gradients += size * (path in undecided)
+            else:
+                result.values += size
+                result.undecided_values += size * (path in undecided)
 
     def _judge_errors(self, trial: Trial, expected: Observation, actual: Observation) -> None:
         site = trial.call.site
@@ -241,6 +251,8 @@ class Checker:
                 if actual.error
                 else f"it returns when compiled, where eager raises {summary}"
             )
+            if site.stage == "reference":
+                message = f"{'`f`' if actual.error else '`reference`'} alone raises {summary}"
             finding = self._finding(trial, Difference("", "error", message, in_backward))
             locate.describe_error(finding, error)
             self.explained.append(error)
@@ -298,7 +310,9 @@ class Checker:
         roots, _, keeps_graph, _, inputs = args[:5]
         taps = self._regions.taps(roots, inputs)
         if taps:
-            self.listener.entering(f"the backward pass of {taps[0].region.label}", taps[0].region.site)
+            self.listener.entering(
+                f"the backward pass of {taps[0].region.label}", taps[0].region.site
+            )
         try:
             result = engine(*args, **kwargs)
         except Exception as error:

@@ -100,7 +100,11 @@ class Comparison:
 
     def _compare(self, path: str, e: Any, a: Any) -> None:
         sides = f"is {_spell(e)} in eager, and {_spell(a)} when compiled" if e is not a else ""
-        if self.is_gradient(path) and (e is None) != (a is None) and UNSET not in (type(e), type(a)):
+        if (
+            self.is_gradient(path)
+            and (e is None) != (a is None)
+            and UNSET not in (type(e), type(a))
+        ):
             present = as_numbers(a if e is None else e)
             if not present.any():
                 self.minor.append(self._difference(path, sides, "absent_gradient"))

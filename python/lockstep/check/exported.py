@@ -40,7 +40,9 @@ class _Origin:
                 return torch.func.functional_call(self.module, shared, args, kwargs)
 
         name, source = type(self.module).__name__, user_code.definition(self.module)
-        return Site(eager, compiled, None, self.stage, eager, state=holder, name=name, source=source)
+        return Site(
+            eager, compiled, None, self.stage, eager, state=holder, name=name, source=source
+        )
 
 
 class _Exports:
@@ -99,7 +101,9 @@ class _Exports:
         self._try_example(origin, module, module)
         return program
 
-    def export(self, real: Function, mod: Any, args: Any = (), kwargs: Any = None, *a: Any, **k: Any) -> Any:
+    def export(
+        self, real: Function, mod: Any, args: Any = (), kwargs: Any = None, *a: Any, **k: Any
+    ) -> Any:
         def make() -> Any:
             return real(mod, args, kwargs, *a, **k)
 

@@ -20,9 +20,10 @@ Options = dict[str, Any]
 class Interception:
     """Dynamo is left unimported until the script compiles, as it reads the environment."""
 
-    def __init__(self, checker: Checker, override: Options | None = None) -> None:
+    def __init__(self, checker: Checker) -> None:
         self.checker = checker
-        self.override = override or {}
+        self.override: Options = {}  # From --target.
+        self.keeps_own_backends = False
         self._is_dynamo_patched = False
 
     def patch(self, owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
@@ -85,7 +86,15 @@ class Interception:
 
     def compile(self, real: Function, model: Any, options: Options) -> Any:
         self.watch_dynamo()
-        options = backends.overridden(options, self.override)
+        if self.override and not backends.is_pytorchs(options.get("backend")):
+            if self.keeps_own_backends:
+                return self._pair(real, model, options)
+            self.checker.note(
+                "", "--target has replaced the script's own backend, which did not run."
+            )
+        return self._pair(real, model, backends.overridden(options, self.override))
+
+    def _pair(self, real: Function, model: Any, options: Options) -> Any:
         compiled = real(model, **options)
         if isinstance(model, type):
             reason = "a class was compiled, and its calls are not seen; compile an instance"

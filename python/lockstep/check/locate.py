@@ -80,7 +80,11 @@ def _shows_after_history(trial: Trial, backend: Function, symptom: Symptom) -> b
 def _first_wrong_stage(trial: Trial, symptom: Symptom) -> tuple[str, Function | None]:
     site = trial.call.site
     last = last_stage(site)
-    if site.reference is not None and site.options is not None and symptom.shows(trial.run(site.original)):
+    if (
+        site.reference is not None
+        and site.options is not None
+        and symptom.shows(trial.run(site.original))
+    ):
         return "eager", None
     if site.options is None:
         return last, None

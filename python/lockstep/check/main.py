@@ -27,7 +27,7 @@ def _execute(path: str, name: str) -> dict[str, Any]:
 
 def _run(request: dict[str, Any], record: Record) -> None:
     path, entry, calls = request["script"], request["entry"], request["calls"]
-    sys.argv = [path, *request["arguments"]]
+    sys.argv = [path, *sys.argv[2:]]
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     if request["is_case"]:
         import torch  # noqa: F401
@@ -41,10 +41,9 @@ def _run(request: dict[str, Any], record: Record) -> None:
     if request["is_case"] or (is_idle and entry in namespace and calls in namespace):
         from .case_file import run_case
 
-        record.facts["target"] = request["target"] or (
-            f"torch:{namespace['MODE']}" if "MODE" in namespace else ""
-        )
-        run_case(record.interception, namespace, entry, calls, request["target"])
+        own = f"torch:{namespace['MODE']}" if "MODE" in namespace else ""
+        record.facts["target"] = request["target"] or own
+        run_case(record.interception, namespace, entry, calls, record.facts["target"])
 
 
 def _print_traceback(error: BaseException) -> None:
@@ -84,6 +83,7 @@ def main() -> None:
     with open(sys.argv[1], encoding="utf-8") as file:
         request = json.load(file)
     record = Record(request)
+    record.facts["is_main"] = True
     problem = switched_off()
     if importlib.util.find_spec("torch") is None:
         problem = f"{sys.executable} has no PyTorch; name another with --python"

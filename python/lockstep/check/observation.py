@@ -165,7 +165,9 @@ def initial_values(snapshot: Snapshot) -> dict[str, Any]:
     """What a path holds in a run that leaves it alone."""
     observation = Observation()
     describer = _Describer(snapshot, observation)
-    describer.describe_places([[(UNSET, UNSET)]] * len(snapshot.places), snapshot.real_world().items)
+    describer.describe_places(
+        [[(UNSET, UNSET)]] * len(snapshot.places), snapshot.real_world().items
+    )
     values = {
         path: snapshot.tensors[id(value)].value if id(value) in snapshot.tensors else value
         for path, value in observation.values.items()

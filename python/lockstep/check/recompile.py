@@ -56,7 +56,9 @@ def compile_again(trial: Trial, backend: Function, **options: Any) -> Function:
     for limit in _LIMITS:  # They must not use up the script's recompiles either.
         setattr(dynamo.config, limit, getattr(dynamo.config, limit) + 1)
     options.setdefault("dynamic", (site.options or {}).get("dynamic"))
-    compiled: Function = real_compile()(without_replicas(site.original), backend=own_backend, **options)
+    compiled: Function = real_compile()(
+        without_replicas(site.original), backend=own_backend, **options
+    )
     return compiled
 
 

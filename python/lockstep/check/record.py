@@ -69,7 +69,8 @@ class Record:
             load_file(name) if is_file(name) else __import__(name)
         if backends.is_backend(request["target"]):
             self.interception.override = backends.options_for(request["target"])
-        if request["device"]:
+        self.interception.keeps_own_backends = request["is_case"]
+        if request["device"] not in ("", "cpu"):
             torch.set_default_device(request["device"])
 
     def entering(self, what: str, site: Any) -> None:

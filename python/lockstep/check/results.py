@@ -39,8 +39,10 @@ class Result:
     calls: int = 0
     compared: int = 0  # Calls that ran a compiled graph, and were held against eager.
     backward_passes: int = 0  # Those that were compared.
-    elements: int = 0
-    undecided_elements: int = 0
+    values: int = 0  # Elements, like the next three.
+    gradients: int = 0
+    undecided_values: int = 0
+    undecided_gradients: int = 0
     findings: list[Finding] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # Each keeps the verdict from `agree`.
     notes: list[str] = field(default_factory=list)

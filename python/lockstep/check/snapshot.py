@@ -267,7 +267,9 @@ class Snapshot:
         else:
             found = holders.holders_of(value)
             for holder in found:
-                self._add(holder, path, attributes_are_users(value) if holder.has_names else is_users)
+                self._add(
+                    holder, path, attributes_are_users(value) if holder.has_names else is_users
+                )
             if issubclass(cls, torch.nn.Module):
                 self.modules.append(value)
             self._queue.append((cls, "", True))

@@ -62,7 +62,10 @@ def _changed_config() -> dict[str, Any]:
 
 def _trace(tracer: Tracer, trials: list[Trial], path: str) -> None:
     ambient = trials[-1].call.ambient
-    with ambient.again(ambient.dtype, autocast=False), contextlib.closing(_LiveCase(trials)) as case:
+    with (
+        ambient.again(ambient.dtype, autocast=False),
+        contextlib.closing(_LiveCase(trials)) as case,
+    ):
         _, traces = tracer.trace(lambda: case)
     write_program(path, merge(tracer.recorder, traces), traces, tracer.settings.json())
 
