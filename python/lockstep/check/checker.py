@@ -137,6 +137,7 @@ class Checker:
             if expected is not None:
                 with self._doubting(label, site):
                     call.backend = self.gate.backend
+                    self.result.compared += bool(self.gate.graphs and expected.error)
                     self._judge(Trial(call), expected, Observation(error=error))
             raise
         self.listener.left()

@@ -11,7 +11,7 @@ import torch
 from .call import Call
 from .measures import Spread, as_numbers
 from .observation import RESULT, UNSET, Observation
-from .tensor_copies import is_plain
+from .tensor_copies import SavedTensor, is_plain
 
 # Clean runs of whole models stay under 2.
 ROUNDING_SCORE = 4
@@ -80,7 +80,8 @@ class Comparison:
     def value(self, observation: Observation, path: str) -> Any:
         if path in observation.values or observation.is_backward or path.startswith(RESULT):
             return observation.values.get(path, UNSET)
-        return self._call.initial_values.get(path, UNSET)
+        value = self._call.initial_values.get(path, UNSET)
+        return observation.written.get(value, value.value) if type(value) is SavedTensor else value
 
     def is_gradient(self, path: str) -> bool:
         return self.expected.is_backward or path.endswith(".grad")

@@ -58,7 +58,10 @@ class Unrepeatable(BaseException):
 
 
 def summary(error: BaseException) -> str:
-    text = re.split(r"\n\s*(?:from user code|Set TORCH|You can suppress)", str(error))[0]
+    text = re.split(
+        r"\n\s*(?:from user code|Set TORCH|You can suppress|Hint:|While executing|Developer debug)",
+        str(error),
+    )[0]
     return f"{type(error).__name__}: {' '.join(text.split())[:400]}"
 
 

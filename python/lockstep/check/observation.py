@@ -13,7 +13,7 @@ import torch
 from . import holders
 from .ambient import RandomState
 from .snapshot import ATOMS, Snapshot, World, attributes_are_users, is_machinery
-from .tensor_copies import grad_of, is_plain, storage_key
+from .tensor_copies import SavedTensor, grad_of, is_plain, storage_key
 
 RESULT = "the result"
 _MAX_DEPTH = 32
@@ -37,6 +37,7 @@ class Observation:
     values: dict[str, Any] = field(default_factory=dict)  # Tensors, numbers and descriptions.
     lenient: set[str] = field(default_factory=set)  # The paths in a library's own objects.
     aliases: dict[str, str] = field(default_factory=dict)  # What a returned tensor is a view of.
+    written: dict[SavedTensor, torch.Tensor] = field(default_factory=dict)
     error: Exception | None = None
     is_backward: bool = False
     random_state: RandomState | None = None  # Afterwards.
@@ -148,6 +149,7 @@ def observe(snapshot: Snapshot, world: World, result: Any) -> Observation:
         has_new_history = tensor.grad_fn is not world.histories[id(tensor)]
         if has_new_history or saved.differs_from(tensor):
             describer.record(saved.path, tensor, True)
+            observation.written[saved] = tensor
         if grad_of(tensor) is not grad:
             describer.record(f"{saved.path}.grad", grad_of(tensor), True)
     for path, tensor in returned.items():
@@ -162,20 +164,16 @@ def observe(snapshot: Snapshot, world: World, result: Any) -> Observation:
 
 
 def initial_values(snapshot: Snapshot) -> dict[str, Any]:
-    """What a path holds in a run that leaves it alone."""
+    """What a path holds in a run that leaves it alone. A tensor is given as its SavedTensor."""
     observation = Observation()
     describer = _Describer(snapshot, observation)
     describer.describe_places(
         [[(UNSET, UNSET)]] * len(snapshot.places), snapshot.real_world().items
     )
-    values = {
-        path: snapshot.tensors[id(value)].value if id(value) in snapshot.tensors else value
-        for path, value in observation.values.items()
-    }
+    values = {path: snapshot.tensors.get(id(x), x) for path, x in observation.values.items()}
     for saved in snapshot.tensors.values():
-        values[saved.path] = saved.value
-        grad = snapshot.tensors.get(id(saved.grad))
-        values[f"{saved.path}.grad"] = grad.value if grad else None
+        values[saved.path] = saved
+        values[f"{saved.path}.grad"] = snapshot.tensors.get(id(saved.grad))
     for value, _, _, state in snapshot.states:
         if holders.is_array(value):
             values[snapshot.paths[id(value)]] = _from_numpy(state)

@@ -96,9 +96,8 @@ class Probes:
     def _log(self, active: list[Any], index: int, path: str, module: Any, *values: Any) -> None:
         enters = len(values) == 1
         if enters:
-            name = path.replace("_orig_mod.", "").removesuffix("._orig_mod")
             source = user_code.definition(module) or user_code.innermost(user_code.stack())
-            active.append(self.visits.setdefault(id(module), Visit(module, name, source)))
+            active.append(self.visits.setdefault(id(module), Visit(module, path, source)))
         inner, outer = active[-1], active[-2]
         if not enters:
             active.pop()

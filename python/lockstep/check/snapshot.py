@@ -157,16 +157,25 @@ class Snapshot:
     def _add(self, holder: Holder, path: str, is_users: bool, label: str = "") -> None:
         place = Place(holder, path, is_users, holder.read(), label)
         self.places.append(place)
-        for key, value in place.items:
+        for index, (key, value) in enumerate(place.items):
             if type(key) not in ATOMS:
-                self._queue.append((key, f"{path}.key", is_users))
+                self._visit(key, f"{path}.keys()[{index}]", is_users)
             if type(value) in ATOMS:
                 continue
             if holder.has_names and key in _MODULE_TABLES and isinstance(value, dict):
-                self._meet(value, path)
-                self._add(holders.Entries(value, has_names=True), path, is_users)
+                self._add_table(value, path, is_users)
             else:
                 self._queue.append((value, self.path_in(place, key), self.is_users(place, key)))
+
+    def _add_table(self, table: dict[str, Any], path: str, is_users: bool) -> None:
+        """Ahead of the queue, so that a parameter gets the name that its module gives it."""
+        if id(table) in self.paths:
+            return
+        self._meet(table, path)
+        place = Place(holders.Entries(table, has_names=True), path, is_users, list(table.items()))
+        self.places.append(place)
+        for name, value in place.items:
+            self._visit(value, path if name == "_orig_mod" else self.path_in(place, name), True)
 
     def _meet(self, value: Any, path: str) -> None:
         self.paths[id(value)] = path

@@ -144,7 +144,10 @@ class StandIns:
             lazy = torch.nn.parameter
             cls = lazy.UninitializedParameter if saved.requires_grad else lazy.UninitializedBuffer
             with torch._C.DisableTorchFunctionSubclass():
-                return cls(saved.requires_grad, device=real.device, dtype=real.dtype)
+                tensor = cls(saved.requires_grad, device=real.device, dtype=real.dtype)
+            if saved.requires_grad:
+                self.leaves[saved.path] = tensor
+            return tensor
         with torch.inference_mode(real.is_inference()), torch.enable_grad():
             tensor = self._data(saved)
             if isinstance(real, torch.nn.Parameter):

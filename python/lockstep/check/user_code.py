@@ -27,7 +27,7 @@ def is_framework_file(path: str) -> bool:
 
 @functools.cache
 def is_user_file(path: str) -> bool:
-    if not path or is_framework_file(path):
+    if not path or path == "<string>" or is_framework_file(path):
         return False
     return not re.search(r"/(site|dist)-packages/|/torchinductor_|/[a-z0-9]{52}\.py$", path)
 
