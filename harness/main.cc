@@ -284,6 +284,7 @@ class CommandLine {
         ->type_name("TEXT")
         ->allow_extra_args(false)
         ->delimiter(',');
+    conform.add_flag("--ops", options_.ops, "Check every op alone, and print a scorecard");
     AddStrict(conform);
     AddPath(conform, "--expected", "FILE", options_.expected,
             "Expected failures, in place of those built in");

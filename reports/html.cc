@@ -5,14 +5,15 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "program/embedded_file.h"
 #include "program/features.h"
 #include "program/finding_io.h"
 #include "program/op_spec.h"
 #include "reports/conclusion.h"
+#include "reports/html_parts.h"
 #include "reports/reports.h"
+#include "reports/scorecard.h"
 #include "reports/wording.h"
 
 namespace lockstep {
@@ -21,31 +22,13 @@ std::vector<EmbeddedFile> StyleFiles();
 
 namespace {
 
+using html::Escaped;
+using html::Row;
+using html::Tag;
+using html::Text;
+
 constexpr std::array kStatuses = {FindingStatus::kNew, FindingStatus::kKnown, FindingStatus::kFixed,
                                   FindingStatus::kFlaky, FindingStatus::kUpstream};
-
-std::string Escaped(const std::string& text) {
-  return absl::StrReplaceAll(
-      Printable(text, 1 << 16),
-      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
-}
-
-// An element that holds `html`.
-std::string Tag(const std::string& name, const std::string& html, const std::string& style = "") {
-  return absl::StrCat("<", name, style.empty() ? "" : " class=\"" + style + "\"", ">", html, "</",
-                      name, ">\n");
-}
-
-// An element that holds plain text.
-std::string Text(const std::string& name, const std::string& text, const std::string& style = "") {
-  return Tag(name, Escaped(text), style);
-}
-
-std::string Row(const std::vector<std::string>& cells, const char* cell_tag = "td") {
-  std::string html;
-  for (const std::string& cell : cells) html += Text(cell_tag, cell);
-  return Tag("tr", html);
-}
 
 std::string Date(int64_t unix_time, const char* format) {
   return absl::FormatTime(format, absl::FromUnixSeconds(unix_time), absl::UTCTimeZone());
@@ -149,11 +132,12 @@ std::string MatrixCell(const CaseResult& result) {
 }
 
 std::string Matrix(const Summary& summary) {
-  if (summary.rows.empty()) return "";
+  if (std::ranges::all_of(summary.rows, &Summary::Row::is_op_cell)) return "";
   std::vector<std::string> titles = summary.columns;
   titles.insert(titles.begin(), "Case");
   std::string rows = Row(titles, "th");
   for (const Summary::Row& row : summary.rows) {
+    if (row.is_op_cell) continue;
     std::string cells = Text("td", row.name);
     for (const std::string& target : summary.columns) {
       const auto result = row.by_target.find(target);
@@ -287,6 +271,7 @@ std::string IndexHtml(const Summary& summary, const std::vector<HistoryPoint>& h
                  absl::StrCat("tile ", count > 0 ? StatusName(status) : "none"));
   }
   body += Tag("div", tiles, "tiles");
+  body += ScorecardHtml(ScorecardsOf(summary));
   if (!summary.findings.empty()) body += Text("h2", "Findings");
   for (const Finding& finding : summary.findings) body += FindingHtml(summary, finding);
   std::vector<HistoryPoint> points = history;

@@ -4,6 +4,7 @@
 #include "program/program.h"
 #include "reports/conclusion.h"
 #include "reports/reports.h"
+#include "reports/scorecard.h"
 
 namespace lockstep {
 namespace {
@@ -103,6 +104,21 @@ Json CaseJson(const std::string& target, const CaseResult& result) {
   return object;
 }
 
+Json ScorecardJson(const Scorecard& scorecard) {
+  const auto direction = [](bool backward) { return backward ? "backward" : "forward"; };
+  Json object;
+  for (const bool backward : {false, true}) {
+    const Scorecard::Shares shares = scorecard.SharesOf(backward);
+    for (size_t i = 0; i < shares.size(); ++i)
+      object[direction(backward)][kScoreNames[i]] = shares[i];
+  }
+  for (const auto& [name, result] : scorecard.cells) {
+    object["ops"][name.op][DTypeName(name.dtype)][direction(name.backward)] =
+        ScoreName(ScoreOf(*result));
+  }
+  return object;
+}
+
 // The distinct values of one field of the runs' targets, with commas between them.
 std::string Joined(const Summary& summary, std::string Setup::* field) {
   std::set<std::string> seen;
@@ -152,6 +168,9 @@ std::string SummaryJson(const Summary& summary) {
   json["missing_shards"] = summary.missing_shards;
   json["runs"] = Json::array();
   for (const Run& run : summary.runs) json["runs"].push_back(RunJson(run));
+  for (const Scorecard& scorecard : ScorecardsOf(summary)) {
+    json["scorecard"][scorecard.target] = ScorecardJson(scorecard);
+  }
   for (const Summary::Row& row : summary.rows) {
     for (const auto& [target, result] : row.by_target) {
       json["cases"].push_back(CaseJson(target, result));

@@ -9,6 +9,7 @@
 #include "program/finding_io.h"
 #include "reports/conclusion.h"
 #include "reports/reports.h"
+#include "reports/scorecard.h"
 #include "reports/wording.h"
 
 namespace lockstep {
@@ -58,6 +59,8 @@ void AddCaseTable(const Summary& summary, std::vector<std::string>& parts) {
   titles.insert(titles.begin(), "Case");
   std::string head = "\n" + TableHead(titles);
   for (const Summary::Row& row : summary.rows) {
+    const auto fails = [](const auto& cell) { return cell.second.verdict == Verdict::kDiverged; };
+    if (row.is_op_cell && std::ranges::none_of(row.by_target, fails)) continue;
     std::vector<std::string> cells = {row.name};
     for (const std::string& target : summary.columns) {
       const auto result = row.by_target.find(target);
@@ -95,6 +98,11 @@ std::string SummaryMarkdown(const Summary& summary) {
   }
   for (const std::string& caveat : Caveats(summary)) {
     parts.push_back(absl::StrCat("\n", Text(caveat), "\n"));
+  }
+  if (const std::vector<Scorecard> scorecards = ScorecardsOf(summary); !scorecards.empty()) {
+    const std::vector<std::vector<std::string>> table = SharesTable(scorecards);
+    parts.push_back("\n" + TableHead(table.front()));
+    for (size_t i = 1; i < table.size(); ++i) parts.push_back(TableRow(table[i]));
   }
   if (!summary.findings.empty()) {
     parts.push_back("\n" + TableHead({"Status", "Finding", "What", "Ops", "Hits", "Note"}));

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
+#include "reports/scorecard.h"
 
 namespace lockstep {
 namespace {
@@ -85,9 +86,13 @@ int Summary::Count(FindingStatus status) const {
 }
 
 const Finding* Summary::Find(const std::string& id) const {
-  const auto found = std::find_if(findings.begin(), findings.end(),
-                                  [&](const Finding& finding) { return finding.id == id; });
-  return found == findings.end() ? nullptr : &*found;
+  const auto found = std::ranges::find(findings, id, &Finding::id);
+  if (found != findings.end()) return &*found;
+  for (const Run& run : runs) {
+    const auto variant = std::ranges::find(run.findings, id, &Finding::id);
+    if (variant != run.findings.end()) return &*variant;
+  }
+  return nullptr;
 }
 
 Summary Summarise(std::vector<Run> runs) {
@@ -105,7 +110,7 @@ Summary Summarise(std::vector<Run> runs) {
     AddCounts(summary.counts, run.counts);
     for (const CaseResult& result : run.cases) {
       const auto [row, is_new] = row_of.emplace(result.name, summary.rows.size());
-      if (is_new) summary.rows.push_back({result.name});
+      if (is_new) summary.rows.push_back({result.name, CellName::Parse(result.name).has_value()});
       summary.rows[row->second].by_target[label] = result;
     }
   }

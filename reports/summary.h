@@ -14,6 +14,7 @@ struct Summary {
   // A case of `replay` or `conform`, with a result for each target that ran it.
   struct Row {
     std::string name;
+    bool is_op_cell = false;  // See scorecard.h.
     std::map<std::string, CaseResult> by_target;
   };
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "program/finding_io.h"
 #include "reports/conclusion.h"
+#include "reports/scorecard.h"
 #include "reports/wording.h"
 
 namespace lockstep {
@@ -67,10 +68,10 @@ std::string MatrixText(const Summary& summary) {
   }
   std::string remarks;
   for (const Summary::Row& row : summary.rows) {
-    rows.push_back({OneLine(row.name)});
+    std::vector<std::string> cells = {OneLine(row.name)};
     for (const std::string& target : summary.columns) {
       const auto found = row.by_target.find(target);
-      rows.back().push_back(found == row.by_target.end() ? "-" : CellText(found->second));
+      cells.push_back(found == row.by_target.end() ? "-" : CellText(found->second));
       if (found == row.by_target.end()) continue;
       const CaseResult& result = found->second;
       const bool fails = StatusOf(result, "conform") != kNothingNew;
@@ -80,8 +81,12 @@ std::string MatrixText(const Summary& summary) {
                         fails ? "" : "it was expected to fail: ", OneLine(result.detail), "\n");
       }
     }
+    if (!row.is_op_cell) rows.push_back(std::move(cells));
   }
-  return absl::StrCat(Columns(rows), "\n", remarks, remarks.empty() ? "" : "\n");
+  const std::vector<Scorecard> scorecards = ScorecardsOf(summary);
+  return absl::StrCat(scorecards.empty() || rows.size() > 2 ? Columns(rows) + "\n" : "", remarks,
+                      remarks.empty() ? "" : "\n",
+                      scorecards.empty() ? "" : Columns(SharesTable(scorecards)) + "\n");
 }
 
 std::string SummaryText(const Summary& summary, const std::string& out) {

@@ -29,6 +29,8 @@ struct Outcome {
   std::optional<StoredFinding> stored;
 };
 
+size_t SizeOf(const CasePlan& plan) { return plan.cases.size() + plan.op_rows.size(); }
+
 // The cases on one target.
 class Column {
  public:
@@ -41,16 +43,18 @@ class Column {
 
   absl::Status Work() {
     ShowProgress();
-    RETURN_IF_ERROR(
-        RunInOrder(subject_.jobs(), 0,
-                   [this](int64_t position, int job) -> absl::StatusOr<std::optional<Commit>> {
-                     if (position >= plan_.cases.size()) return std::nullopt;
-                     if (Interrupted()) return absl::CancelledError("interrupted");
-                     ASSIGN_OR_RETURN(Outcome outcome, Judge(plan_.cases[position], position, job));
-                     return Commit{[this, position, outcome = std::move(outcome)](int) {
-                       return Record(plan_.cases[position], outcome);
-                     }};
-                   }));
+    RETURN_IF_ERROR(RunInOrder(
+        subject_.jobs(), 0,
+        [this](int64_t position, int job) -> absl::StatusOr<std::optional<Commit>> {
+          if (position >= SizeOf(plan_)) return std::nullopt;
+          if (Interrupted()) return absl::CancelledError("interrupted");
+          if (!plan_.op_rows.empty()) return JudgeOpRow(position, job);
+          ASSIGN_OR_RETURN(Outcome outcome,
+                           Judge(plan_.cases[position], position, {job, /*clean_state=*/true}));
+          return Commit{[this, position, outcome = std::move(outcome)](int) {
+            return Record(plan_.cases[position], outcome);
+          }};
+        }));
     recorder_.run().finished = true;
     return absl::OkStatus();
   }
@@ -61,12 +65,68 @@ class Column {
             .counts = CountsOf({test.program}, {verdict, OneLine(reason)}, true)};
   }
 
-  absl::StatusOr<Outcome> Judge(const Case& test, int64_t position, int job) {
+  Outcome WithoutBlame(const Case& test, const Trial& trial, const Comparison& comparison) const {
+    Outcome outcome{.result = {.name = test.name,
+                               .verdict = comparison.verdict,
+                               .detail = comparison.reason,
+                               .against_eager = trial.against_eager}};
+    CaseResult& result = outcome.result;
+    const std::optional<ExpectedFailure> expected = ExpectationOf(test);
+    const bool count_minor = plan_.count_minor || expected.has_value();
+    outcome.counts = CountsOf(trial, comparison, count_minor);
+    if (comparison.verdict == Verdict::kDiverged) {
+      result.kind = comparison.divergences.front().kind;
+      result.verdict = comparison.CountedVerdict(count_minor);
+      if (WasCompared(result.verdict)) result.detail = comparison.divergences.front().message;
+    }
+    if (result.verdict == Verdict::kAgree && expected) {
+      result.expected_to_fail = true;
+      result.detail = expected->reason;
+    }
+    return outcome;
+  }
+
+  absl::StatusOr<std::optional<Commit>> JudgeOpRow(int64_t position, int job) {
+    ASSIGN_OR_RETURN(const std::vector<ScreenedCell> cells,
+                     ScreenOpRow(subject_, baseline_, plan_.op_rows[position], job));
+    std::vector<std::pair<Case, Outcome>> outcomes;
+    // A fresh worker is slow, so it confirms only the op's first failure of each kind.
+    std::set<DivergenceKind> confirmed;
+    for (const ScreenedCell& cell : cells) {
+      const Case test{cell.name.Text(), cell.name.Text(), cell.trial.program};
+      absl::StatusOr<Outcome> outcome = WithoutBlame(test, cell.trial, cell.comparison);
+      if (outcome->result.verdict == Verdict::kDiverged) {
+        const DivergenceKind kind = *outcome->result.kind;
+        outcome = Judge(test, position, {job, /*clean_state=*/!confirmed.contains(kind)});
+        RETURN_IF_ERROR(outcome.status());
+        if (outcome->stored) {
+          confirmed.insert(kind);
+          NameAfter(cell, *outcome);
+        }
+      }
+      outcomes.emplace_back(test, *std::move(outcome));
+    }
+    return Commit{[this, outcomes = std::move(outcomes)](int) -> absl::StatusOr<bool> {
+      ++op_rows_done_;
+      for (const auto& [test, outcome] : outcomes) RETURN_IF_ERROR(Record(test, outcome).status());
+      return true;
+    }};
+  }
+
+  // Each cell keeps a reproducer of its own, though one bug may fill several.
+  static void NameAfter(const ScreenedCell& cell, Outcome& outcome) {
+    Finding& finding = outcome.stored->finding;
+    absl::StrAppend(&finding.id, "-", cell.name.op, "-", DTypeName(cell.name.dtype),
+                    cell.name.backward ? "-backward" : "");
+    outcome.result.finding = finding.id;
+    outcome.result.detail = absl::StrCat(cell.layout, " operands: ", outcome.result.detail);
+  }
+
+  absl::StatusOr<Outcome> Judge(const Case& test, int64_t position, Attempt attempt) {
     if (!TraitsOf(subject_.setup().name).takes_opaque_ops &&
         AnalyseFeatures(test.program).ops.contains("opaque")) {
       return WithoutRun(test, Verdict::kUnsupported, "only PyTorch can run an opaque op");
     }
-    const Attempt attempt{job, /*clean_state=*/true};
     absl::StatusOr<Trial> trial = baseline_.Prepare(test.program);
     const absl::StatusOr<Checked> checked =
         trial.ok() ? subject_.Check(*trial, attempt) : trial.status();
@@ -77,24 +137,10 @@ class Column {
     }
     RETURN_IF_ERROR(WithContext(checked.status(), test.origin));
 
-    const Comparison& comparison = checked->comparison;
-    Outcome outcome{.result = {.name = test.name,
-                               .verdict = comparison.verdict,
-                               .detail = comparison.reason,
-                               .against_eager = trial->against_eager}};
+    Outcome outcome = WithoutBlame(test, *trial, checked->comparison);
     CaseResult& result = outcome.result;
     const std::optional<ExpectedFailure> expected = ExpectationOf(test);
-    const bool count_minor = plan_.count_minor || expected.has_value();
-    outcome.counts = CountsOf(*trial, comparison, count_minor);
-    if (checked->diverges()) {
-      result.kind = comparison.divergences.front().kind;
-      result.verdict = comparison.CountedVerdict(count_minor);
-      if (WasCompared(result.verdict)) result.detail = comparison.divergences.front().message;
-    }
-    if (result.verdict == Verdict::kAgree && expected) {
-      result.expected_to_fail = true;
-      result.detail = expected->reason;
-    }
+    attempt.clean_state &= plan_.op_rows.empty();
     if (result.verdict != Verdict::kDiverged) return outcome;
 
     ASSIGN_OR_RETURN(Diagnosis diagnosis, Attribute(subject_, *trial, *checked, attempt));
@@ -107,8 +153,9 @@ class Column {
       finding.status = FindingStatus::kKnown;
       if (finding.note.empty()) finding.note = expected->reason;
     }
-    if (finding.status == FindingStatus::kNew && recorder_.folder() != nullptr) {
-      AddFloat64Baseline(subject_, baseline_, job, *outcome.stored);
+    if (finding.status == FindingStatus::kNew && recorder_.folder() != nullptr &&
+        plan_.op_rows.empty()) {
+      AddFloat64Baseline(subject_, baseline_, attempt.job, *outcome.stored);
     }
     result.finding = finding.id;
     result.expected_to_fail = finding.status == FindingStatus::kKnown;
@@ -188,8 +235,10 @@ class Column {
   }
 
   void ShowProgress() {
-    progress_.SetCounts(absl::StrCat(subject_.setup().name, ": ", recorder_.run().programs, " of ",
-                                     Plural(plan_.cases.size(), "program")));
+    progress_.SetCounts(
+        absl::StrCat(subject_.setup().name, ": ",
+                     plan_.op_rows.empty() ? recorder_.run().programs : op_rows_done_, " of ",
+                     Plural(SizeOf(plan_), plan_.op_rows.empty() ? "program" : "op")));
   }
 
   const CasePlan& plan_;
@@ -197,6 +246,7 @@ class Column {
   Baseline& baseline_;
   Recorder& recorder_;
   KnownBugs known_;
+  size_t op_rows_done_ = 0;
   ProgressLine progress_;
 };
 
@@ -204,6 +254,9 @@ class Column {
 uint64_t SettingsOf(const CasePlan& plan) {
   uint64_t hash = plan.count_minor;
   for (const Case& test : plan.cases) hash = hash * 31 + ProgramHash(test.program);
+  for (const OpRow& row : plan.op_rows) {
+    for (const CellName& cell : row.cells) hash = hash * 31 + std::hash<std::string>()(cell.Text());
+  }
   return hash;
 }
 
@@ -212,7 +265,7 @@ uint64_t SettingsOf(const CasePlan& plan) {
 absl::StatusOr<Summary> RunCases(const CasePlan& plan, const Options& options) {
   Recorder::Clock clock = Recorder::Clock::Start();
   CatchInterrupts();
-  const int jobs = std::clamp(static_cast<int>(plan.cases.size()), 1, options.jobs);
+  const int jobs = std::clamp(static_cast<int>(SizeOf(plan)), 1, options.jobs);
   ASSIGN_OR_RETURN(std::vector<Subject> subjects, OpenSubjects(plan.targets, jobs));
   std::optional<OutputFolder> folder;
   if (!options.out.empty()) {

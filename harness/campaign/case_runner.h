@@ -7,6 +7,7 @@
 #include "compiled/registry.h"
 #include "corpus/store.h"
 #include "corpus/suite.h"
+#include "harness/campaign/op_cells.h"
 #include "harness/campaign/options.h"
 #include "reports/summary.h"
 
@@ -16,6 +17,7 @@ namespace lockstep {
 struct CasePlan {
   std::string command;
   std::vector<Case> cases;
+  std::vector<OpRow> op_rows;  // In place of `cases`.
   std::vector<TargetChoice> targets;
   std::vector<StoredFinding> entries;
   std::vector<ExpectedFailure> expected_failures;

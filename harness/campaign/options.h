@@ -41,6 +41,7 @@ struct Options {
   double shrink_seconds = 300;
   std::optional<int> max_findings;
 
+  bool ops = false;
   std::vector<std::string> filters;
   std::string expected;
   std::string write_expected;

@@ -41,16 +41,23 @@ absl::StatusOr<std::vector<Case>> GivenCases(const Options& options) {
   return cases;
 }
 
-absl::Status ApplyFilters(const std::vector<std::string>& filters, std::vector<Case>& cases) {
+bool Passes(const std::vector<std::string>& filters, const std::string& name) {
+  return filters.empty() || std::ranges::any_of(filters, [&](const std::string& filter) {
+           return fnmatch(absl::StrCat("*", filter, "*").c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+         });
+}
+
+absl::Status ApplyFilters(const std::vector<std::string>& filters, CasePlan& plan) {
   if (filters.empty()) return absl::OkStatus();
   std::vector<std::string> names;
-  for (const Case& test : cases) names.push_back(test.name.substr(test.name.rfind('/') + 1));
-  std::erase_if(cases, [&](const Case& test) {
-    return std::none_of(filters.begin(), filters.end(), [&](const std::string& filter) {
-      return fnmatch(absl::StrCat("*", filter, "*").c_str(), test.name.c_str(), FNM_CASEFOLD) == 0;
-    });
-  });
-  if (!cases.empty()) return absl::OkStatus();
+  for (const Case& test : plan.cases) names.push_back(test.name.substr(test.name.rfind('/') + 1));
+  std::erase_if(plan.cases, [&](const Case& test) { return !Passes(filters, test.name); });
+  for (OpRow& row : plan.op_rows) {
+    names.push_back(row.op->name);
+    std::erase_if(row.cells, [&](const CellName& cell) { return !Passes(filters, cell.Text()); });
+  }
+  std::erase_if(plan.op_rows, [](const OpRow& row) { return row.cells.empty(); });
+  if (!plan.cases.empty() || !plan.op_rows.empty()) return absl::OkStatus();
   return Invalid("no case matches '", absl::StrJoin(filters, ","), "'",
                  DidYouMean(filters.front(), names));
 }
@@ -81,9 +88,15 @@ Result Conform(const Options& options) {
   ASSIGN_OR_RETURN(plan.targets, ChooseTargets(options));
   ASSIGN_OR_RETURN(plan.entries, ReadEntries(options.corpus));
   ASSIGN_OR_RETURN(plan.expected_failures, ReadExpectedFailures(options.expected));
-  ASSIGN_OR_RETURN(plan.cases,
-                   options.paths.empty() ? WholeSuite(plan.entries) : GivenCases(options));
-  RETURN_IF_ERROR(ApplyFilters(options.filters, plan.cases));
+  if (options.ops) {
+    if (!options.paths.empty()) return Invalid("--ops takes no programs; --filter chooses ops");
+    plan.op_rows = AllOpRows();
+    for (TargetChoice& target : plan.targets) target.screen = true;
+  } else {
+    ASSIGN_OR_RETURN(plan.cases,
+                     options.paths.empty() ? WholeSuite(plan.entries) : GivenCases(options));
+  }
+  RETURN_IF_ERROR(ApplyFilters(options.filters, plan));
   ASSIGN_OR_RETURN(const std::vector<ExpectedFailure> to_update,
                    ListToUpdate(options.write_expected, plan.expected_failures));
   ASSIGN_OR_RETURN(const Summary summary, RunCases(plan, options));

@@ -78,15 +78,20 @@ absl::StatusOr<Checked> Subject::Check(const Trial& trial, Attempt attempt,
   ASSIGN_OR_RETURN(checked.actual, workers_[attempt.job]->Run(
                                        trial.program, {.stage = is_last ? setup_.last_stage : stage,
                                                        .clean_state = attempt.clean_state}));
-  checked.comparison = Compare(trial.program, trial.expected, checked.actual);
-  if (checked.comparison.lacks_gradients && !info_.unsupported.contains(kGradients)) {
-    checked.comparison.Doubt(kNoGradients);
+  checked.comparison = Judge(trial, checked.actual);
+  return checked;
+}
+
+Comparison Subject::Judge(const Trial& trial, const Observation& actual) const {
+  Comparison comparison = Compare(trial.program, trial.expected, actual);
+  if (comparison.lacks_gradients && !info_.unsupported.contains(kGradients)) {
+    comparison.Doubt(kNoGradients);
   }
-  checked.comparison.reason = Printable(checked.comparison.reason, 300);
-  for (Divergence& divergence : checked.comparison.divergences) {
+  comparison.reason = Printable(comparison.reason, 300);
+  for (Divergence& divergence : comparison.divergences) {
     divergence.message = Printable(divergence.message, 1000);
   }
-  return checked;
+  return comparison;
 }
 
 absl::StatusOr<std::vector<Subject>> OpenSubjects(const std::vector<TargetChoice>& choices,

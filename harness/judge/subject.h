@@ -64,6 +64,9 @@ class Subject {
   // Up to `stage`; by default the last of stages().
   absl::StatusOr<Checked> Check(const Trial& trial, Attempt attempt, const std::string& stage = "");
 
+  // The second half of Check.
+  Comparison Judge(const Trial& trial, const Observation& actual) const;
+
   absl::StatusOr<std::string> Reproducer(const Reproduction& bug) const {
     return ReproducerFor(*workers_.front(), bug);
   }
