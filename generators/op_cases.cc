@@ -126,7 +126,7 @@ std::optional<GeneratedProgram> TryCase(const DrawableOp& op, DType dtype, Layou
     if (options.primary == nullptr) return std::nullopt;
   }
   if (!gen::DrawOp(builder, op, options)) return std::nullopt;
-  // Only an op on complex or jagged tensors needs another, to make its operand.
+  // Only an op on complex tensors needs another, to make its operand.
   if (builder.op_count() > (is_last_resort ? 2 : 1)) return std::nullopt;
 
   const Op last = builder.ops_in_scope().back();
@@ -138,9 +138,7 @@ std::optional<GeneratedProgram> TryCase(const DrawableOp& op, DType dtype, Layou
   const gen::Value* main = main_names.empty() ? nullptr : builder.Find(main_names.front());
   if (main == nullptr) return std::nullopt;
   const DType main_dtype = main->dtype == DType::kComplex64 ? DType::kFloat32 : main->dtype;
-  if (main_dtype != dtype ||
-      (main->is_jagged() ? layout != Layout::kContiguous
-                         : !Fits(layout, gen::SizesInCall(main->shape, 0), is_last_resort))) {
+  if (main_dtype != dtype || !Fits(layout, gen::SizesInCall(main->shape, 0), is_last_resort)) {
     return std::nullopt;
   }
 
@@ -174,7 +172,7 @@ std::vector<const OpSpec*> OpsThatStandAlone() {
   std::vector<const OpSpec*> ops;
   for (const DrawableOp& op : gen::DrawableOps()) {
     if (op.implemented && op.spec->regions == 0 && op.spec->category != "custom" &&
-        (op.traits & gen::kPythonArithmetic) == 0) {
+        op.spec->category != "jagged" && (op.traits & gen::kPythonArithmetic) == 0) {
       ops.push_back(op.spec);
     }
   }

@@ -14,7 +14,7 @@ struct OpCase {
   GeneratedProgram generated;
 };
 
-// Those that work on tensors, and need no region or custom op.
+// Those that work on dense tensors, and need no region or custom op.
 std::vector<const OpSpec*> OpsThatStandAlone();
 
 // One for each layout that the op takes, contiguous first. A pure function of its arguments. No

@@ -149,7 +149,6 @@ std::vector<OpRow> AllOpRows() {
   for (const OpSpec* op : OpsThatStandAlone()) {
     OpRow& row = rows.emplace_back(OpRow{op});
     for (const DType dtype : kStorageDTypes) {
-      if (!op->Accepts(dtype)) continue;
       row.cells.push_back({op->name, dtype, false});
       if (IsFloating(dtype)) row.cells.push_back({op->name, dtype, true});
     }

@@ -21,10 +21,10 @@ std::vector<std::string> LayoutsOf(const std::vector<OpCase>& cases) {
 TEST(OpCasesTest, EveryOpHasAContiguousCaseInWhichItIsLast) {
   std::vector<std::string> without;
   for (const OpSpec* op : OpsThatStandAlone()) {
-    const DType dtype = op->Accepts(DType::kFloat32) ? DType::kFloat32
-                        : op->Accepts(DType::kInt64) ? DType::kInt64
-                                                     : DType::kBool;
-    const std::vector<OpCase> cases = DrawOpCases(*op, dtype);
+    std::vector<OpCase> cases;
+    for (const DType dtype : {DType::kFloat32, DType::kInt64, DType::kBool}) {
+      if (cases.empty()) cases = DrawOpCases(*op, dtype);
+    }
     if (cases.empty() || cases.front().layout != "contiguous") without.push_back(op->name);
     for (const OpCase& test : cases) {
       EXPECT_EQ(test.generated.program.body.ops.back().name, op->name);
