@@ -1,4 +1,4 @@
-foreach(folder cuda/device cuda/backend cuda/frontend external torch)
+foreach(folder cuda/device cuda/backend cuda/frontend external simulated_gpu torch)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,6 +1,7 @@
 #include "compiled/registry.h"
 
 #include <algorithm>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -22,6 +23,7 @@ namespace lockstep {
 namespace {
 
 constexpr char kTorch[] = "torch:";
+constexpr char kInductor[] = "torch:inductor";
 constexpr char kExec[] = "exec:";
 constexpr char kFile[] = "py:";
 
@@ -102,6 +104,7 @@ absl::StatusOr<std::string> DeviceFor(const std::string& name, const std::string
   const std::string without_gpu = is_cuda ? "sim" : "cpu";
   if (device.empty() || device == "auto") return is_cuda ? "auto" : "cpu";
   if (device == "gpu" || device == without_gpu) return device;
+  if (device == "sim" && name == kInductor) return device;
   if (!is_only_target && (device == "sim" || device == "cpu")) return without_gpu;
   if (IsDrivenFromPython(name) && device != "sim") {
     const std::pair<std::string, std::string> parts =
@@ -169,11 +172,41 @@ absl::StatusOr<std::unique_ptr<Target>> MakeTarget(const TargetChoice& choice) {
 }
 
 TargetChoice EagerTwinOf(const TargetChoice& choice) {
-  return {.name = "torch:eager",
-          .python = choice.python,
-          .preloads = choice.preloads,
-          .device = IsDrivenFromPython(choice.name) ? choice.device : "cpu",
-          .supervision = choice.supervision};
+  return {
+      .name = "torch:eager",
+      .python = choice.python,
+      .preloads = choice.preloads,
+      .device = IsDrivenFromPython(choice.name) && choice.device != "sim" ? choice.device : "cpu",
+      .supervision = choice.supervision};
+}
+
+absl::StatusOr<std::string> ShowCompiled(TargetRequest request, const Program& program,
+                                         const std::string& form) {
+  if (request.names.empty() && form == "triton") request.names = kInductor;
+  ASSIGN_OR_RETURN(const std::vector<TargetChoice> choices, ChooseTargets(request));
+  const TargetChoice& choice = choices.front();
+  const std::map<std::string, cuda::CudaText> of_cuda = {{"passes", cuda::CudaText::kPasses},
+                                                         {"cuda", cuda::CudaText::kCuda},
+                                                         {"ptx", cuda::CudaText::kPtx}};
+  if (choice.name == "cuda" && of_cuda.contains(form)) {
+    return cuda::ShowCuda(program, of_cuda.at(form), {choice.device, choice.fault});
+  }
+  if (choice.name != kInductor || (form != "triton" && form != "ptx")) {
+    return Invalid(choice.name, " has nothing to show as ", form,
+                   ": cuda has passes, cuda and ptx, and ", kInductor, " has triton and ptx");
+  }
+  const std::unique_ptr<Target> target =
+      MakeTorchTarget({.target = choice.name,
+                       .python = choice.python.empty() ? DefaultPython() : choice.python,
+                       .preloads = choice.preloads,
+                       .device = "sim",
+                       .supervision = choice.supervision,
+                       .show = form});
+  ASSIGN_OR_RETURN(const Observation observation, target->Run(program, {.clean_state = true}));
+  if (observation.outcome != Observation::Outcome::kRan) return Invalid(observation.detail);
+  if (!observation.detail.empty()) return observation.detail;
+  const std::optional<Failure>& failure = observation.calls.back().failure;
+  return Invalid("Inductor ran no kernel of its own", failure ? ": " + failure->message : "");
 }
 
 absl::StatusOr<std::string> ReproducerFor(Target& target, const Reproduction& bug) {

@@ -41,6 +41,10 @@ absl::StatusOr<std::unique_ptr<Target>> MakeTarget(const TargetChoice& choice);
 // PyTorch eager in the same Python, and on the same device if that is one of PyTorch's.
 TargetChoice EagerTwinOf(const TargetChoice& choice);
 
+// What a target makes of a valid program. `form` is "passes", "cuda", "triton" or "ptx".
+absl::StatusOr<std::string> ShowCompiled(TargetRequest request, const Program& program,
+                                         const std::string& form);
+
 // Target::Reproducer. For a target that writes none, a script that runs PyTorch eager.
 absl::StatusOr<std::string> ReproducerFor(Target& target, const Reproduction& bug);
 

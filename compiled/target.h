@@ -11,6 +11,12 @@
 
 namespace lockstep {
 
+// With this chance, a campaign gives a program one of these config entries.
+struct DrawnSetting {
+  double chance = 0;
+  std::vector<Arg> choices;
+};
+
 struct TargetInfo {
   std::string name;     // As given to --target.
   std::string version;  // Of the compiler under test, such as "2.14.1".
@@ -32,6 +38,8 @@ struct TargetInfo {
   // What it never takes, or never reports: "gradients", and names of ops, dtypes and families.
   std::set<std::string> unsupported;
   std::vector<std::string> caveats;  // What a reader of its results must know.
+  std::vector<DrawnSetting> drawn_settings;
+  bool flushes_subnormals = false;  // Unless RunOptions::keep_subnormals is set.
 };
 
 // A program that goes wrong, first at `stage`.
@@ -48,6 +56,7 @@ struct RunOptions {
   std::string stage;
   // No state of an earlier program may reach this one, and compile caches are on but empty.
   bool clean_state = false;
+  bool keep_subnormals = false;
 };
 
 // A compiler under test. One object serves one thread.

@@ -107,6 +107,7 @@ class CommandLine {
     Add("ops", commands::Ops, "List the ops, by dtype and by target");
     AddPython(Add("doctor", commands::Doctor, "Say which targets work on this machine"));
     AddCudaOptions(*Add("worker", commands::Worker, "").group(""));
+    Add("launches", commands::Launches, "").group("");
   }
 
   commands::Result Run(std::vector<std::string> words) {
@@ -167,7 +168,7 @@ class CommandLine {
 
   void AddCudaOptions(CLI::App& app) {
     AddText(app, "--device", "NAME", options_.device,
-            "gpu or sim for cuda; for the others cpu, gpu or any device of PyTorch's");
+            "gpu, or sim for cuda and torch:inductor; with PyTorch also cpu or any of its devices");
     AddText(app, "--inject", "FAULT", options_.inject, "Plant a fault in cuda; `list` names them");
   }
 
@@ -301,11 +302,11 @@ class CommandLine {
     AddDuration(shrink, "--time", options_.seconds, "Keep the best found by then");
     AddImportOptions(shrink);
 
-    CLI::App& show =
-        Add("show", commands::Show, "Print a program, or what the cuda target makes of it");
+    CLI::App& show = Add("show", commands::Show, "Print a program, or what a target makes of it");
     AddPaths(show, "FILE", "A program, a Python file or a finding", false);
     AddText(show, "--as", "FORM", options_.show_as,
-            "listing (the default), python, txtpb, passes, cuda or ptx");
+            "listing (the default), python, txtpb, passes, cuda, triton or ptx");
+    AddText(show, "--target", "T", options_.target, "cuda, or torch:inductor for Triton's kernels");
     AddCudaOptions(show);
     AddPython(show);
     AddImportOptions(show);

@@ -69,15 +69,19 @@ Comparison Compare(const Program& program, const Observation& expected, const Ob
     return {.verdict = Verdict::kUnsupported, .reason = actual.detail};
   }
   Comparison result;
-  if (actual.outcome == Observation::Outcome::kRan) {
+  const std::string first_line = actual.detail.substr(0, actual.detail.find('\n'));
+  const bool ran = actual.outcome == Observation::Outcome::kRan;
+  if (ran) {
     CompareCalls(program, expected, actual, result);
   } else {
     const bool hung = actual.outcome == Observation::Outcome::kHung;
-    const std::string first_line = actual.detail.substr(0, actual.detail.find('\n'));
     result.divergences.push_back(
         {.kind = hung ? DivergenceKind::kHang : DivergenceKind::kCrash,
          .message = absl::StrCat(hung ? "the target hangs: " : "the target crashes: ", first_line),
          .error = actual.detail});
+  }
+  for (Divergence& divergence : result.divergences) {
+    if (ran && !first_line.empty()) absl::StrAppend(&divergence.message, " [", first_line, "]");
   }
   for (const auto& [dtype, counts] : result.values_by_dtype) result.values.Add(counts);
   for (const auto& [dtype, counts] : result.gradients_by_dtype) result.gradients.Add(counts);

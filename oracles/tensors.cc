@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "program/listing.h"
+#include "program/subnormals.h"
 
 namespace lockstep {
 namespace {
@@ -63,13 +64,14 @@ std::optional<ElementDifference> CompareElements(const ObservedTensor& expected,
   const double scale = expected.radii.empty() ? 0 : ScaleOf(expected);
   ElementDifference difference{.sizes = expected.sizes, .total = static_cast<int64_t>(count)};
   if (expected.dtype == DType::kComplex64) difference.sizes.push_back(2);
+  const double negligible = expected.dtype == DType::kFloat64 ? 0 : kUnderflowRadius;
   size_t worst = 0;
   double worst_excess = 0;
   for (size_t i = 0; i < count; ++i) {
     const double radius = RadiusAt(expected, i);
     const bool unbounded = !std::isfinite(radius);
-    const bool undecided =
-        unbounded || radius > kUndecidedShare * std::max(std::abs(ValueAt(expected, i)), scale);
+    const double size = std::max(std::abs(ValueAt(expected, i)), scale);
+    const bool undecided = unbounded || radius > std::max(kUndecidedShare * size, negligible);
     // A wide bound is still a bound: an undecided element can be wrong.
     const double excess = unbounded ? 0 : ErrorAt(expected, actual, i) - radius;
     counts.undecided += undecided;

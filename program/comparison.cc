@@ -7,9 +7,9 @@ namespace {
 
 constexpr std::array kVerdictNames = {"agree",   "diverged",     "unsupported",
                                       "invalid", "inconclusive", "too_large"};
-constexpr std::array kKindNames = {"crash", "hang",   "error",          "shape",
-                                   "dtype", "value",  "mutation",       "gradient",
-                                   "alias", "stride", "absent_gradient"};
+constexpr std::array kKindNames = {"crash", "hang",   "error",           "shape",
+                                   "dtype", "value",  "mutation",        "gradient",
+                                   "alias", "stride", "absent_gradient", "subnormal"};
 
 }  // namespace
 

@@ -43,6 +43,7 @@ enum class DivergenceKind : uint8_t {
   kAlias,
   kStride,
   kAbsentGradient,  // Absent on one side, all zero on the other.
+  kSubnormal,       // Wrong only because subnormal numbers were flushed to zero.
 };
 
 const char* VerdictName(Verdict verdict);
@@ -74,6 +75,7 @@ struct Divergence {
   std::string message;  // One line, complete on its own.
   std::string error;    // For kCrash, kHang and kError: the target's own words.
   std::optional<ElementDifference> elements;
+  std::optional<DivergenceKind> flushed_kind;  // For kSubnormal: the kind it would otherwise be.
 };
 
 struct ElementCounts {

@@ -27,7 +27,7 @@ absl::StatusOr<Enum> Named(const std::string& name, const char* what, Enum last,
 }
 
 absl::StatusOr<DivergenceKind> Kind(const std::string& name) {
-  return Named(name, "kind", DivergenceKind::kAbsentGradient, KindName);
+  return Named(name, "kind", DivergenceKind::kSubnormal, KindName);
 }
 
 void Write(const Setup& setup, proto::Setup& message) {

@@ -47,8 +47,9 @@ std::string KindPhrase(DivergenceKind kind) {
                                    "Wrong gradient",
                                    "Wrong aliasing",
                                    "Different strides",
-                                   "Absent against zero gradient"};
-  static_assert(kPhrases.size() == static_cast<size_t>(DivergenceKind::kAbsentGradient) + 1);
+                                   "Absent against zero gradient",
+                                   "Flushed subnormal"};
+  static_assert(kPhrases.size() == static_cast<size_t>(DivergenceKind::kSubnormal) + 1);
   return kPhrases[static_cast<int>(kind)];
 }
 
@@ -152,12 +153,15 @@ std::vector<std::string> Caveats(const Summary& summary) {
     caveats.push_back(absl::StrCat("The gradients of ", Plural(count, "program"),
                                    " were not compared: the target runs no backward pass."));
   }
-  const int64_t minor = CountOf(summary.counts, "minor", KindName(DivergenceKind::kStride)) +
-                        CountOf(summary.counts, "minor", KindName(DivergenceKind::kAbsentGradient));
+  const int64_t minor =
+      CountOf(summary.counts, "minor", KindName(DivergenceKind::kStride)) +
+      CountOf(summary.counts, "minor", KindName(DivergenceKind::kAbsentGradient)) +
+      CountOf(summary.counts, "minor", KindName(DivergenceKind::kSubnormal));
   if (minor > 0) {
-    caveats.push_back(absl::StrCat(Plural(minor, "program"),
-                                   " differed only in strides or in an absent against a zero "
-                                   "gradient; --strict makes findings of those."));
+    caveats.push_back(
+        absl::StrCat(Plural(minor, "program"),
+                     " differed only in strides, in an absent against a zero "
+                     "gradient, or by flushed subnormals; --strict makes findings of those."));
   }
   if (const int64_t count = CountOf(summary.counts, "judged", "against_eager"); count > 0) {
     caveats.push_back(absl::StrCat("For ", Plural(count, "program"),

@@ -1,3 +1,3 @@
-lockstep_library(lockstep_torch DEPS lockstep_external lockstep_python)
+lockstep_library(lockstep_torch DEPS lockstep_external lockstep_python lockstep_simulated_gpu)
 lockstep_protos(lockstep_torch limits.proto stage.proto)
 lockstep_embed(lockstep_torch TorchLimitFiles limits.txtpb)

@@ -124,6 +124,9 @@ Features TorchFeatures(const Program& program) {
     }
   }
   for (size_t i = 0; i < program.inputs.size(); ++i) AddInput(program, i, features);
+  for (const Arg& entry : program.options.config) {
+    if (entry.integer != 0) features.insert(entry.keyword);
+  }
   if (ReturnsScalar(program)) features.insert("scalar output");
   if (program.calls.size() > 1) features.insert("several calls");
   return features;

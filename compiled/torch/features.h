@@ -15,13 +15,14 @@ namespace lockstep {
 // op", "function" or "hook" too.
 //
 // Of the signature: "parameter", "buffer", "jagged", "scalar input", "None input", "scalar output",
-// "hook", "gradients", "trained parameter" and "shared storage".
+// "hook", "gradients", "trained parameter" and "shared storage"; and the key of each config entry
+// that is on.
 //
 // Of calls: "several calls", "shapes change", "state changes", "layout changes" (dtype, rank or
 // strides) and "scalar changes".
 //
-// The target adds "gpu"; "traced through data" where the tracer may not stop at a data-dependent
-// op; and for an error "raised in forward" or "raised in backward".
+// The target adds "gpu" or "sim"; "traced through data" where the tracer may not stop at a
+// data-dependent op; and for an error "raised in forward" or "raised in backward".
 std::set<std::string> TorchFeatures(const Program& program);
 
 }  // namespace lockstep

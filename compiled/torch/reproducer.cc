@@ -7,6 +7,7 @@
 #include "compiled/torch/script.h"
 #include "program/data.h"
 #include "program/status.h"
+#include "program/subnormals.h"
 
 namespace lockstep {
 namespace {
@@ -167,6 +168,12 @@ absl::StatusOr<std::string> Reproducer(const Program& program, const Observation
   if (expected.calls.size() != program.calls.size() || divergence.call < 0 ||
       divergence.call >= std::ssize(program.calls)) {
     return Internal("a reproducer needs the expected results of every call");
+  }
+  if (divergence.flushed_kind) {
+    Divergence flushed = divergence;
+    flushed.kind = *divergence.flushed_kind;
+    return ReproducerWriter(program, RequiringSubnormals(expected), flushed, options.stage)
+        .Write(options);
   }
   return ReproducerWriter(program, expected, divergence, options.stage).Write(options);
 }

@@ -5,6 +5,7 @@
 #include <cassert>
 
 #include "absl/strings/str_replace.h"
+#include "compiled/torch/gpu_settings.h"
 #include "compiled/torch/python_launch.h"
 #include "program/data.h"
 #include "program/status.h"
@@ -91,9 +92,9 @@ std::string StoragesFunction(const Program& program) {
 
 absl::StatusOr<PythonScript> StageScript(const Program& program, const Stage& stage,
                                          const std::string& device) {
-  const PythonStyle style{.device = device == "gpu"   ? "cuda"
-                                    : device == "cpu" ? ""
-                                                      : device,
+  const PythonStyle style{.device = device == "gpu" || device == "sim" ? "cuda"
+                                    : device == "cpu"                  ? ""
+                                                                       : device,
                           .as_module = stage.needs_module,
                           .with_options = stage.takes_options};
   ASSIGN_OR_RETURN(PythonScript script, PrintPython(program, style));
@@ -112,6 +113,11 @@ absl::StatusOr<PythonScript> StageScript(const Program& program, const Stage& st
     if (entry.keyword != "inductor.cpp.vec_isa_ok" || stage.uses.contains("eager")) continue;
     AddHelper("load_sleef", script);
     script.blocks.emplace_back("load_sleef()\n");
+  }
+  if (stage.uses.contains("inductor") && style.device.starts_with("cuda") &&
+      (device == "sim" || PinsAutotuner(program))) {
+    AddHelper("pin_autotuner", script);
+    script.blocks.push_back(AutotunerPin(program));
   }
   return script;
 }

@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_split.h"
 #include "compiled/external/worker.h"
+#include "compiled/simulated_gpu/provide.h"
 #include "compiled/torch/features.h"
+#include "compiled/torch/gpu_settings.h"
 #include "compiled/torch/limits.h"
 #include "compiled/torch/python_launch.h"
 #include "compiled/torch/reproducer.h"
@@ -20,7 +22,10 @@ Launch WorkerLaunch(const TorchOptions& options) {
   std::vector<std::string> arguments = {"--target=" + options.target, "--device=" + options.device};
   for (const std::string& preload : options.preloads) arguments.push_back("--preload=" + preload);
   if (options.screen) arguments.emplace_back("--screen");
-  return PythonLaunch(options.python, "worker.main", arguments);
+  if (!options.show.empty()) arguments.push_back("--show=" + options.show);
+  Launch launch = PythonLaunch(options.python, "worker.main", arguments);
+  if (options.device == "sim") ProvideSimulatedGpu(launch);
+  return launch;
 }
 
 Observation Unsupported(std::string reason) {
@@ -54,11 +59,17 @@ void FillUnboundStorages(const Program& program, Observation& observation) {
   }
 }
 
-void ForgetLayouts(Observation& observation) {
+Program KeepingSubnormals(Program program) {
+  program.options.config.emplace_back(Arg::Bool(true)).keyword =
+      "inductor.eager_numerics.disable_ftz";
+  return program;
+}
+
+void ForgetLayouts(Observation& observation, bool keeps_aliasing) {
   for (CallObservation& call : observation.calls) {
     for (ObservedOutput& output : call.outputs) {
       output.tensor.strides.clear();
-      output.storage = ObservedOutput::kUnknownStorage;
+      if (!keeps_aliasing) output.storage = ObservedOutput::kUnknownStorage;
     }
   }
 }
@@ -76,8 +87,11 @@ class TorchTarget : public Target {
       upstream_stages_ = info.upstream_stages;
     }
     info.has_eager_stage = true;
+    if (device_ == "sim") info.drawn_settings = GpuSettings();
+    info.flushes_subnormals =
+        (device_ == "sim" || IsOnGpu()) && adapter_.stages.back().uses.contains("inductor");
     // A release never changes, unlike a nightly, a build from source or the user's files.
-    info.is_frozen = upstream_stages_ == 0 && !adapter_.has_user_files &&
+    info.is_frozen = info.family == "torch" && !adapter_.has_user_files &&
                      info.version.find_first_not_of("0123456789.") == std::string::npos;
     info.stages.clear();
     for (const Stage& stage : adapter_.stages) info.stages.push_back(stage.name);
@@ -86,6 +100,9 @@ class TorchTarget : public Target {
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
     ASSIGN_OR_RETURN(const int index, IndexOf(options.stage));
+    if (options.keep_subnormals && IsOnGpu()) return Unsupported("a race might pass for a cure");
+    if (options.keep_subnormals)
+      return RunStage(KeepingSubnormals(program), index, options.clean_state);
     ASSIGN_OR_RETURN(Observation observation, RunStage(program, index, options.clean_state));
     if (FailureOf(observation) == nullptr) return observation;
     // A compiler rewords the errors of what PyTorch itself does not support.
@@ -110,6 +127,8 @@ class TorchTarget : public Target {
   }
 
  private:
+  bool IsOnGpu() const { return device_ == "gpu" || device_.starts_with("cuda"); }
+
   absl::StatusOr<Observation> RunStage(const Program& program, int index, bool clean_state) {
     const bool is_repeatable = !clean_state && index < std::max(upstream_stages_, 1) &&
                                index + 1 < std::ssize(adapter_.stages);
@@ -128,10 +147,13 @@ class TorchTarget : public Target {
     ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, stage, device_));
     TorchRun run{stage.uses, adapter_.torch_version, TorchFeatures(program)};
     if (TracesThroughData(program, stage, run.features)) run.features.insert("traced through data");
-    if (device_ == "gpu" || device_.starts_with("cuda")) run.features.insert("gpu");
+    if (IsOnGpu()) run.features.insert("gpu");
+    if (device_ == "sim") run.features.insert("sim");
     if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
 
-    const RunOptions request{stage.name, clean_state};
+    // A pin lasts, and only on `sim` does each program bring its own.
+    const bool pins_gpu = run.features.contains("gpu") && PinsAutotuner(program);
+    const RunOptions request{stage.name, clean_state || pins_gpu};
     ASSIGN_OR_RETURN(Observation observation,
                      worker_.Run(PythonRequestLine(source, request), request));
     if (const Failure* failure = FailureOf(observation)) {
@@ -141,7 +163,7 @@ class TorchTarget : public Target {
       if (const TorchLimit* limit = FindTorchLimit(run)) return Unsupported(limit->reason);
     }
     FillUnboundStorages(program, observation);
-    if (stage.copies_results) ForgetLayouts(observation);
+    if (stage.copies_results || device_ == "sim") ForgetLayouts(observation, !stage.copies_results);
     return observation;
   }
 

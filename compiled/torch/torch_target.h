@@ -13,10 +13,12 @@ struct TorchOptions {
   std::string target = "torch:eager";  // It must fit one of PythonTargetNames().
   std::string python = "python3";
   std::vector<std::string> preloads;  // Files that end in ".py", and modules.
-  std::string device = "cpu";         // Or "gpu", or any device string of PyTorch's.
+  std::string device = "cpu";         // Or "gpu", "sim", or any device string of PyTorch's.
   // Runs without `clean_state` may use settings that compile faster. For fuzzing only.
   bool screen = false;
   Supervision supervision;
+  // "triton" or "ptx": on `sim`, an observation's detail is then the text of its kernels.
+  std::string show;
 };
 
 // As in adapters/targets.txt, where a last word in capitals stands for an argument.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "harness/campaign/adaptive_source.h"
+#include "harness/campaign/drawn_settings.h"
 #include "harness/campaign/ordered_work.h"
 #include "harness/judge/tally.h"
 #include "harness/triage/investigator.h"
@@ -107,6 +108,9 @@ class Campaign {
     if ((budget_.programs && position >= *budget_.programs) || ShouldStop()) return std::nullopt;
     Drawn drawn = source_.Next(IndexAt(position), [this] { return ShouldStop(); });
     if (absl::IsCancelled(drawn.status())) return std::nullopt;
+    if (drawn.ok() && *drawn) {
+      DrawSettings(subject_.info().drawn_settings, run_.seed, IndexAt(position), (*drawn)->program);
+    }
     return drawn;
   }
 

@@ -11,14 +11,18 @@ Supervision SupervisionOf(const Options& options) {
           .cancel = &InterruptFlag()};
 }
 
+TargetRequest RequestOf(const Options& options) {
+  return {.names = options.target,
+          .pythons = options.pythons,
+          .preloads = options.preloads,
+          .device = options.device,
+          .fault = options.inject,
+          .last_stage = options.stage,
+          .supervision = SupervisionOf(options)};
+}
+
 absl::StatusOr<std::vector<TargetChoice>> ChooseTargets(const Options& options) {
-  return ChooseTargets(TargetRequest{.names = options.target,
-                                     .pythons = options.pythons,
-                                     .preloads = options.preloads,
-                                     .device = options.device,
-                                     .fault = options.inject,
-                                     .last_stage = options.stage,
-                                     .supervision = SupervisionOf(options)});
+  return ChooseTargets(RequestOf(options));
 }
 
 std::string PythonOf(const Options& options) {

@@ -57,6 +57,7 @@ struct Options {
 };
 
 Supervision SupervisionOf(const Options& options);
+TargetRequest RequestOf(const Options& options);
 absl::StatusOr<std::vector<TargetChoice>> ChooseTargets(const Options& options);
 
 // The first --python, or the default.

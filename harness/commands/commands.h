@@ -26,5 +26,6 @@ Result ListFaults(const Options& options);
 
 // Serves the `cuda` target to a supervisor on standard input and output.
 Result Worker(const Options& options);
+Result Launches(const Options& options);
 
 }  // namespace lockstep::commands

@@ -30,7 +30,8 @@ absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& for_a
                                                           const TargetInfo& info) {
   const std::string& target = choice.name;
   const Generator generator = Without(for_any_target, info.unsupported);
-  if (!options.guided && info.upstream_stages > 0) {
+  // A compiler behind one of PyTorch's tracers may take only some ops.
+  if (!options.guided && info.upstream_stages > 1) {
     return std::make_unique<AdaptiveSource>(generator, options.seed, choice.supervision.cancel);
   }
   if (!options.guided) {

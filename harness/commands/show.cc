@@ -1,6 +1,5 @@
 #include <map>
 
-#include "compiled/cuda/frontend/cuda_target.h"
 #include "harness/commands/commands.h"
 #include "harness/commands/inputs.h"
 #include "harness/judge/baseline.h"
@@ -17,13 +16,12 @@ namespace {
 
 using Printer = std::function<absl::StatusOr<std::string>(const Program&)>;
 
-Printer CudaPrinter(cuda::CudaText text, const Options& options) {
-  return [text, &options](const Program& program) -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const std::vector<TargetChoice> targets, ChooseTargets(options));
-    // The pipeline takes valid programs only.
+Printer CompiledPrinter(const Options& options) {
+  return [&options](const Program& program) -> absl::StatusOr<std::string> {
+    // A target takes valid programs only.
     const absl::Status validity = Evaluate(program).status();
     if (!validity.ok()) return Invalid(validity.message());
-    return cuda::ShowCuda(program, text, {targets.front().device, targets.front().fault});
+    return ShowCompiled(RequestOf(options), program, options.show_as);
   };
 }
 
@@ -34,15 +32,16 @@ Result Show(const Options& options) {
       {"listing", [](const Program& program) { return Listing(program); }},
       {"python", PythonSource},
       {"txtpb", ProgramText},
-      {"passes", CudaPrinter(cuda::CudaText::kPasses, options)},
-      {"cuda", CudaPrinter(cuda::CudaText::kCuda, options)},
-      {"ptx", CudaPrinter(cuda::CudaText::kPtx, options)}};
+      {"passes", CompiledPrinter(options)},
+      {"cuda", CompiledPrinter(options)},
+      {"triton", CompiledPrinter(options)},
+      {"ptx", CompiledPrinter(options)}};
   const auto printer = printers.find(options.show_as);
   if (printer == printers.end()) {
     std::vector<std::string> forms;
     for (const auto& [form, unused] : printers) forms.push_back(form);
-    return Invalid("--as takes listing, python, txtpb, passes, cuda or ptx, not '", options.show_as,
-                   "'", DidYouMean(options.show_as, forms));
+    return Invalid("--as takes listing, python, txtpb, passes, cuda, triton or ptx, not '",
+                   options.show_as, "'", DidYouMean(options.show_as, forms));
   }
   RETURN_IF_ERROR(ChooseTargets(options).status());
   ASSIGN_OR_RETURN(const Case test, LoadCase(options.paths.front(), options));

@@ -1,5 +1,8 @@
+#include <iostream>
+
 #include "compiled/cuda/frontend/cuda_target.h"
 #include "compiled/external/serve.h"
+#include "compiled/simulated_gpu/launch_server.h"
 #include "harness/commands/commands.h"
 #include "program/status.h"
 
@@ -48,6 +51,12 @@ Result Worker(const Options& options) {
                                          .fault = options.inject}));
   WatchedTarget watched(*target);
   RETURN_IF_ERROR(ServeTargetOnStandardStreams(watched, [&] { return watched.is_spoilt(); }));
+  return kNothingNew;
+}
+
+Result Launches(const Options& /*options*/) {
+  std::ios::sync_with_stdio(false);
+  RETURN_IF_ERROR(cuda::ServeLaunches(std::cin, std::cout));
   return kNothingNew;
 }
 

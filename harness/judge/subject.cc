@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "harness/judge/flushing.h"
 #include "oracles/compare.h"
 #include "program/finding_io.h"
 #include "program/status.h"
@@ -75,10 +76,15 @@ absl::StatusOr<Checked> Subject::Check(const Trial& trial, Attempt attempt,
     checked.actual.outcome = Observation::Outcome::kUnsupported;
     return checked;
   }
-  ASSIGN_OR_RETURN(checked.actual, workers_[attempt.job]->Run(
-                                       trial.program, {.stage = is_last ? setup_.last_stage : stage,
-                                                       .clean_state = attempt.clean_state}));
+  Target& target = *workers_[attempt.job];
+  const RunOptions options{.stage = is_last ? setup_.last_stage : stage,
+                           .clean_state = attempt.clean_state};
+  ASSIGN_OR_RETURN(checked.actual, target.Run(trial.program, options));
   checked.comparison = Judge(trial, checked.actual);
+  if (is_last && info_.flushes_subnormals) {
+    RETURN_IF_ERROR(JudgeFlushing(target, trial.program, options, trial.expected, checked.actual,
+                                  checked.comparison));
+  }
   return checked;
 }
 

@@ -30,7 +30,7 @@ Diagnosis DiagnosisAt(const Subject& subject, const std::string& stage, const Ch
   const Divergence& first = checked.comparison.divergences.front();
   Diagnosis diagnosis{
       .divergence = first, .at_end = first, .is_upstream = subject.IsUpstream(stage)};
-  if (first.kind <= DivergenceKind::kError) diagnosis.trace = TraceOf(checked.actual);
+  diagnosis.trace = TraceOf(checked.actual);
   diagnosis.symptom = {.compiler = subject.info().family,
                        .stage = stage,
                        .kind = first.kind,

@@ -63,8 +63,19 @@ absl::Status CheckOpaqueOp(const std::string& name) {
 }
 
 absl::Status CheckConfigEntry(const Arg& entry) {
+  // Only a target that writes Triton draws these.
+  std::vector<Arg> allowed = {Number(kAutotunerCandidate, 1),
+                              Number(kAutotunerSplits, 2),
+                              On("inductor.max_autotune"),
+                              On("inductor.combo_kernels"),
+                              On("inductor.eager_numerics.disable_ftz"),
+                              Off("inductor.triton.persistent_reductions"),
+                              On("inductor.triton.prefer_nd_tiling"),
+                              On("inductor.triton.tile_reductions"),
+                              Number("inductor.triton.max_tiles", 1)};
+  allowed.insert(allowed.end(), ConfigChoices().begin(), ConfigChoices().end());
   std::vector<std::string> keys;
-  for (const Arg& choice : ConfigChoices()) {
+  for (const Arg& choice : allowed) {
     keys.push_back(choice.keyword);
     if (choice.keyword != entry.keyword) continue;
     if (entry.kind == choice.kind && entry.integer >= 0 && entry.integer <= kMaxConfigInt) {

@@ -15,7 +15,13 @@ absl::Status CheckOpaqueOp(const std::string& name);
 // `entry.keyword` must be a listed key, and its value of the listed type.
 absl::Status CheckConfigEntry(const Arg& entry);
 
-// Every allowed key, each with a value to try that is not PyTorch's default. A key may repeat.
+// These keys are no settings of PyTorch's, but choices that it would make by timing a GPU.
+inline constexpr char kAutotunerCandidate[] = "autotuner.candidate";
+inline constexpr char kAutotunerSplits[] = "autotuner.splits";
+inline bool IsAutotunerChoice(const Arg& entry) { return entry.keyword.starts_with("autotuner."); }
+
+// The allowed keys that any program may draw, each with a value to try that is not PyTorch's
+// default. A key may repeat.
 const std::vector<Arg>& ConfigChoices();
 
 }  // namespace lockstep

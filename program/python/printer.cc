@@ -41,6 +41,7 @@ void PrintSettings(Context& context) {
   const CompileOptions& options = context.program.options;
   PythonScript& script = context.script;
   std::vector<Arg> config = options.config;
+  std::erase_if(config, IsAutotunerChoice);
   if (context.program.calls.size() > kDefaultRecompileLimit) {
     config.push_back(Arg::Int(std::ssize(context.program.calls)));
     config.back().keyword = "dynamo.cache_size_limit";

@@ -75,3 +75,46 @@ def exit_1_unless_it_ends(function: Any, seconds: float) -> None:
     process.kill()
     if code != 0:
         raise SystemExit("hangs" if code is None else f"crashes with exit code {code}")
+
+
+def pin_autotuner(candidate: int, splits: int = 0) -> None:
+    """Inductor takes one candidate where it would time them all: the first only for 0.
+
+    With `splits`, it cuts a reduction into so many parts wherever it considers doing so.
+    """
+    import inspect
+
+    from torch._inductor import choices, codecache, select_algorithm
+    from torch._inductor.runtime.triton_heuristics import CachingAutotuner
+
+    def pick(options: Any) -> Any:
+        others = options[1:] if candidate else []
+        return [others[candidate % len(others)]] if others else options[:1]
+
+    def replace(owner: Any, name: str, function: Any) -> None:
+        real = inspect.unwrap(getattr(owner, name))
+
+        def method(*args: Any, **kwargs: Any) -> Any:
+            return function(real, *args, **kwargs)
+
+        vars(method)["__wrapped__"] = real
+        is_static = isinstance(vars(owner)[name], staticmethod)
+        setattr(owner, name, staticmethod(method) if is_static else method)
+
+    def tune(real: Any, *args: Any, configs: Any, inductor_meta: Any, **kwargs: Any) -> None:
+        meta = {**inductor_meta, "coordinate_descent_tuning": False, "dynamic_scale_rblock": False}
+        real(*args, configs=pick(configs), inductor_meta=meta, **kwargs)
+
+    def select(real: Any, self: Any, name: str, options: Any, *args: Any, **kwargs: Any) -> Any:
+        templates = [o for o in options if isinstance(o, select_algorithm.TritonTemplateCaller)]
+        return real(self, name, pick(templates or options), *args, **kwargs)
+
+    def split(real: Any, *args: Any, **kwargs: Any) -> Any:
+        return splits or real(*args, **kwargs)
+
+    replace(CachingAutotuner, "__init__", tune)
+    replace(select_algorithm.AlgorithmSelectorCache, "__call__", select)
+    replace(choices.InductorChoices, "reduction_split_factor", split)
+    # What was compiled under other choices must not come back from a cache.
+    torch.compiler.config.cache_key_tag = f"candidate {candidate}, splits {splits}"
+    codecache.PyCodeCache.cache_clear()

@@ -46,6 +46,11 @@ Element WholeQuotient(const Element& a, const Element& b, Rounding rounding) {
   return Integer(a.integer / b.integer - rounds_down, a.dtype);
 }
 
+Element WholeQuotientOfTensors(const Element& a, const Element& b, Rounding rounding) {
+  const bool is_exact = rounding == Rounding::kTrunc && IsFloating(a.dtype) && DividesExactly(a, b);
+  return is_exact ? FloatQuotient(a, b, rounding) : WholeQuotient(a, b, rounding);
+}
+
 Element Remainder(const Element& a, const Element& b, Rounding rounding) {
   if (!IsFloating(a.dtype)) return a - b * WholeQuotient(a, b, rounding);
   const Element x = ToOpMath(Detached(a));

@@ -13,6 +13,8 @@ absl::Status CheckDivisible(const Element& a, const Element& b);
 
 // The derivative is zero.
 Element WholeQuotient(const Element& a, const Element& b, Rounding rounding);
+// The same, where a GPU too divides correctly, as it does by a tensor.
+Element WholeQuotientOfTensors(const Element& a, const Element& b, Rounding rounding);
 // a - b * WholeQuotient(a, b)
 Element Remainder(const Element& a, const Element& b, Rounding rounding);
 

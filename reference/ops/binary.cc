@@ -99,7 +99,8 @@ absl::Status DivideWhole(OpCall& call,
 absl::Status Divide(OpCall& call) {
   if (call.Has("rounding_mode")) {
     const bool floors = call.String("rounding_mode") == "floor";
-    return DivideWhole(call, WholeQuotient, floors ? Rounding::kFloor : Rounding::kTrunc);
+    const auto quotient = call.args()[1].is_tensor() ? WholeQuotientOfTensors : WholeQuotient;
+    return DivideWhole(call, quotient, floors ? Rounding::kFloor : Rounding::kTrunc);
   }
   return Apply(call, Promote(call, /*to_float=*/true),
                [](const Element& a, const Element& b) { return a / b; });

@@ -17,9 +17,9 @@
 //
 //   kInternal     Generated code or a cuBLAS call misbehaved. The device still works.
 //   kDataLoss     The same, but the GPU context is lost: only a new process can use the GPU again.
-//   kUnavailable  The machine lacks something (a library, a GPU, memory), or `sim` does not model
-//                 an instruction. This says nothing about the program.
-//   kUnimplemented  A launch is too long for `sim`, which cannot tell that from an endless one.
+//   kUnavailable  The machine lacks something: a library, a GPU, memory.
+//   kUnimplemented  `sim` does not model an instruction, or a launch is too long for it, which it
+//                   cannot tell from an endless one.
 //   kInvalidArgument  An unknown device name.
 namespace lockstep::cuda {
 

@@ -72,7 +72,7 @@ class Fork:
         self.runs = 0
         self.ending = ""
         self.was_killed = False
-        self.warm_up = warm_up if warm_up and may_fork_after_compiling() else None
+        self.warm_up = warm_up
         self.cache = tempfile.mkdtemp(prefix="cache")
         request_read, request_write = os.pipe()
         reply_read, reply_write = os.pipe()

@@ -8,16 +8,18 @@ import json
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from .. import adapters, user_files
+from .. import adapters, simulated_gpu, user_files
 from ..adapters.adapter import Adapter, BadTarget, CanaryRun, Setup, Stage
 from ..adapters.torch_compile import EAGER
 from ..environment import EnvironmentFailure
+from ..simulated_gpu.adapter import on_simulated_gpu
 from . import canary
-from .forks import Fork, encode, keep_autograd_single_threaded
+from .forks import Fork, encode, keep_autograd_single_threaded, may_fork_after_compiling
 from .inspection import inspect_machine
 from .program_runner import Runner
 from .vector_probe import probe_for
@@ -65,8 +67,12 @@ def versions_of(packages: list[str]) -> dict[str, str]:
 
 
 class Host:
-    def __init__(self, target: str, device: str, preloads: list[str], screen: bool) -> None:
+    def __init__(
+        self, target: str, device: str, preloads: list[str], screen: bool, show: str
+    ) -> None:
         self.device = device
+        self.show = show
+        self.simulator = simulated_gpu.install() if device == "sim" else None
         self.screens = screen and device == "cpu"
         self.warm_forks: dict[tuple[str, bool], Fork] = {}
         self.proven: set[bool] = set()
@@ -92,8 +98,10 @@ class Host:
         unsupported = self.machine["unsupported"]
         setup = Setup(target, listing.argument, device, unsupported, self.study)
         self.adapter = listing.module.adapter(setup)
+        if self.simulator:
+            self.adapter = on_simulated_gpu(self.adapter)
         self.stages = {stage.name: stage for stage in self.adapter.stages}
-        if device == "cpu":
+        if device in ("cpu", "sim"):
             import_all(self.adapter.modules)
         self.prove(clean_state=not screen)
 
@@ -150,9 +158,12 @@ class Host:
             raise EnvironmentFailure(f"a small program fails in {where}: {run.problem}")
         self.proven.add(clean_state)
 
+    def runner(self, more: Sequence[Stage] = (), screen: bool = False) -> Runner:
+        return Runner(self.adapter, more, screen, self.simulator, self.show)
+
     def study(self, stage: Stage) -> CanaryRun:
         def ask(source: str) -> bytes:
-            fork = Fork(lambda: Runner(self.adapter, [stage]).answer)
+            fork = Fork(lambda: self.runner([stage]).answer)
             return fork.ask_once(encode({"stage": stage.name, "python": source, "study": True}))
 
         return self.try_canary(stage, ask)
@@ -175,7 +186,7 @@ class Host:
         if {"inductor", "aoti"} & set(stage.uses) and self.device == "cpu":
             self.probe_cpu(source)
         if clean_state or stage.forks:
-            return Fork(lambda: Runner(self.adapter).answer).ask_once(request)
+            return Fork(lambda: self.runner().answer).ask_once(request)
         if "inductor" not in stage.uses:
             return self.warm_fork(self.adapter.warm_up, screen=False).ask(request)
         if self.screens:
@@ -195,11 +206,18 @@ class Host:
         """A first compile costs several times as much as a later one."""
 
         def start() -> Any:
-            return Runner(self.adapter, [stage], screen).answer
+            return self.runner([stage], screen).answer
 
         key = (stage.name, screen)
         if key not in self.warm_forks or self.warm_forks[key].ending:
-            source = next(canary.sources(stage, self.device, self.prologue()))
-            warm_up = {"stage": stage.name, "python": source} if self.device == "cpu" else None
-            self.warm_forks[key] = Fork(start, warm_up)
+            self.warm_forks[key] = Fork(start, self.warm_up(stage))
         return self.warm_forks[key]
+
+    def warm_up(self, stage: Stage) -> Any:
+        """A request after which the process can still fork, if there is one."""
+        if self.simulator:
+            stage = replace(stage, forward_only=True)  # Backward would start autograd's threads.
+        elif self.device != "cpu" or not may_fork_after_compiling():
+            return None
+        source = next(canary.sources(stage, self.device, self.prologue()))
+        return {"stage": stage.name, "python": source}

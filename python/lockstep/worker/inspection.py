@@ -13,7 +13,7 @@ from ..environment import EnvironmentFailure
 
 
 def torch_device(device: str) -> str:
-    return "cuda" if device == "gpu" else device
+    return "cuda" if device in ("gpu", "sim") else device
 
 
 def load(name: str) -> Any:

@@ -11,6 +11,7 @@ import sys
 import warnings
 from typing import Any
 
+from .. import simulated_gpu
 from ..adapters.adapter import BadTarget
 from ..environment import EnvironmentFailure, switched_off
 from .forks import encode, error_reply
@@ -27,6 +28,8 @@ def import_torch(device: str) -> None:
     # Dynamo starts any GPU that it sees, which fails with an old driver and rules out forks.
     if device == "cpu":
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    if device == "sim":
+        simulated_gpu.stand_in_for_cuda()
     try:
         import torch
     except Exception as error:
@@ -44,7 +47,7 @@ def start(options: argparse.Namespace) -> Any:
     import_torch(options.device)
     from .host import Host
 
-    return Host(options.target, options.device, options.preload, options.screen)
+    return Host(options.target, options.device, options.preload, options.screen, options.show)
 
 
 def main() -> None:
@@ -53,6 +56,7 @@ def main() -> None:
     parser.add_argument("--device")
     parser.add_argument("--preload", action="append", default=[])
     parser.add_argument("--screen", action="store_true")
+    parser.add_argument("--show", default="")
     options = parser.parse_args()
     # The protocol gets private descriptors, out of reach of whatever PyTorch prints or reads.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

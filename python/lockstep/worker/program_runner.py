@@ -8,12 +8,13 @@ import re
 import sys
 import types
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Optional
 
 import torch
 
 from ..adapters.adapter import Adapter, Stage
 from ..environment import EnvironmentFailure, machine_problem
+from ..simulated_gpu.launches import Simulator
 from .failure_messages import failure_message, refusal_of
 from .tensor_messages import StorageNumbers, flat_storage, output_message, tensor_message
 from .witness import backend_fallback, dynamo_fallback, witness
@@ -28,8 +29,17 @@ class UnreadableOutput(Exception):
 
 
 class Runner:
-    def __init__(self, adapter: Adapter, more: Sequence[Stage] = (), screen: bool = False) -> None:
+    def __init__(
+        self,
+        adapter: Adapter,
+        more: Sequence[Stage] = (),
+        screen: bool = False,
+        simulator: Optional[Simulator] = None,
+        show: str = "",
+    ) -> None:
         faulthandler.enable()
+        self.simulator = simulator
+        self.show = show
         self.adapter = adapter
         self.stages = {stage.name: stage for stage in [*more, *adapter.stages]}
         self.runs = 0
@@ -60,6 +70,9 @@ class Runner:
                 observation, spoiled = self.ran(stage, calls, machinery), False
             if os.getpid() != pid:
                 os._exit(0)  # The second rank of a distributed run.
+        if self.simulator:
+            observation.setdefault("detail", self.simulator.account(self.show))
+            self.simulator.forget()
         reply: Message = {"observation": observation}
         if request.get("study"):
             reply["machinery"] = list(machinery)

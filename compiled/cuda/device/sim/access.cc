@@ -50,18 +50,30 @@ void Access::FailMisaligned(int lane, int size) {
   warp_.Fail(lane, absl::StrCat("misaligned access of ", size, " bytes"));
 }
 
+void Access::Report(int lane, std::string Trial::* note, const std::string& message) {
+  if (trial() == nullptr) return warp_.Fail(lane, message);
+  trial()->*note =
+      absl::StrCat(message, ", by ", instruction_.opcode, " on PTX line ", instruction_.line);
+}
+
 void Access::FailUninitialized(int lane, uint64_t address) {
-  warp_.Fail(lane, absl::StrCat("uninitialised read of ",
-                                region_->Describe(address, instruction_.mode.type.bytes())));
+  if (trial() != nullptr && !trial()->uninitialized_read.empty()) return;
+  Report(lane, &Trial::uninitialized_read,
+         absl::StrCat("uninitialised read of ",
+                      region_->Describe(address, instruction_.mode.type.bytes())));
 }
 
 void Access::FailRace(int lane, uint64_t address, const char* action, const char* earlier_action,
                       const Stamp& earlier) {
   const bool same_block = earlier.phase == clock().phase;
-  warp_.Fail(lane, absl::StrCat("race: ", action, " of ",
-                                region_->Describe(address, instruction_.mode.type.bytes()),
-                                ", which another ", same_block ? "thread " : "block ",
-                                earlier_action, same_block ? " with no barrier between" : ""));
+  // No schedule changes the order within a warp.
+  const bool same_warp = same_block && earlier.warp == warp_.index;
+  if (trial() != nullptr && (same_warp || !trial()->race.empty())) return;
+  Report(lane, &Trial::race,
+         absl::StrCat("race: ", action, " of ",
+                      region_->Describe(address, instruction_.mode.type.bytes()),
+                      ", which another ", same_block ? "thread " : "block ", earlier_action,
+                      same_block ? " with no barrier between" : ""));
 }
 
 }  // namespace lockstep::cuda::sim

@@ -49,9 +49,13 @@ class Access {
     const uint64_t offset = address - region_->base;
     if (History* history = HistoryAt(offset, sizeof(Element))) {
       // Threads that all store one value give the same result in any order.
-      if (Unordered(history->write, Now(lane), clock()) &&
-          Get<Element>(&region_->bytes[offset]) != value) {
-        FailRace(lane, address, "write", "wrote", history->write);
+      if (Unordered(history->write, Now(lane), clock())) {
+        if (instruction_.scatters && trial() != nullptr) {
+          // PyTorch leaves open which value a repeated index gets.
+          region_->LeaveOrderFree(offset, sizeof(Element));
+        } else if (Get<Element>(&region_->bytes[offset]) != value) {
+          FailRace(lane, address, "write", "wrote", history->write);
+        }
       }
       if (Unordered(history->read, Now(lane), clock())) {
         FailRace(lane, address, "write", "read", history->read);
@@ -61,6 +65,15 @@ class Access {
     std::memcpy(&region_->bytes[offset], &value, sizeof(Element));
     std::memset(&region_->initialized[offset], 0xFF, sizeof(Element));
   }
+
+  // For an atomic, after its write: floats round by the order in which they are added.
+  void LeaveOrderFree(uint64_t address, int size) {
+    if (trial() != nullptr && InRegion(address, size)) {
+      region_->LeaveOrderFree(address - region_->base, size);
+    }
+  }
+
+  void FailMisaligned(int lane, int size);
 
  private:
   template <typename Element>
@@ -86,6 +99,7 @@ class Access {
     return region_->history.empty() ? nullptr : &region_->history[offset >> region_->granule_bits];
   }
 
+  Trial* trial() const { return warp_.memory->trial; }
   const Clock& clock() const { return warp_.memory->clock; }
   Stamp Now(int lane) const {
     return {clock().phase, warp_.sync_count, warp_.index, static_cast<uint8_t>(lane)};
@@ -95,7 +109,8 @@ class Access {
   // memory, or fails and returns null.
   uint8_t* Locate(int lane, uint64_t address, int size, bool write);
 
-  void FailMisaligned(int lane, int size);
+  // Fails the warp, or in a trial fills `note`.
+  void Report(int lane, std::string Trial::* note, const std::string& message);
   void FailUninitialized(int lane, uint64_t address);
   void FailRace(int lane, uint64_t address, const char* action, const char* earlier_action,
                 const Stamp& earlier);

@@ -4,6 +4,8 @@
 #include <cfenv>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 
 namespace lockstep::cuda::sim {
 namespace {
@@ -17,6 +19,9 @@ void RunRounded(Warp& warp, const Instruction& instruction, LaneMask lanes) {
 }
 
 uint64_t Not(Inputs x) { return ~x.a; }
+uint64_t UpperHalf(Inputs x) { return x.a >> 16; }
+uint64_t JoinHalves(Inputs x) { return ZeroExtend(x.a, 16) | x.b << 16; }
+uint64_t Offset(Inputs x) { return ZeroExtend(x.a + x.b, x.mode.type.bits); }
 
 }  // namespace
 
@@ -59,6 +64,18 @@ void Decoder::TakeAll(std::initializer_list<absl::string_view> modifiers) {
 }
 
 Type Decoder::TakeType() {
+  const Type type = TakeTypeOrPair();
+  if (type.packed != 1) Reject("it takes no pair");
+  return type;
+}
+
+Type Decoder::TakeTypeOrPair() {
+  const Type type = TakeAnyType();
+  if (type.kind >= Type::kTensorFloat) Reject("it does not take this type");
+  return type;
+}
+
+Type Decoder::TakeAnyType() {
   for (absl::string_view modifier : modifiers_) {
     if (const std::optional<Type> type = TypeNamed(modifier)) {
       Take(modifier);
@@ -86,6 +103,20 @@ void Decoder::TakeSpace() {
   }
 }
 
+std::array<int, 3> Decoder::TakeShape() {
+  for (absl::string_view modifier : modifiers_) {
+    const std::vector<absl::string_view> parts = absl::StrSplit(modifier, absl::ByAnyChar("mnk"));
+    std::array<int, 3> shape = {};
+    if (parts.size() == 4 && absl::SimpleAtoi(parts[1], &shape[0]) &&
+        absl::SimpleAtoi(parts[2], &shape[1]) && absl::SimpleAtoi(parts[3], &shape[2])) {
+      Take(modifier);
+      return shape;
+    }
+  }
+  Reject("it has no shape");
+  return {};
+}
+
 bool Decoder::TakeRounding() {
   const int index = TakeOneOf({"rn", "rz", "rm", "rp"});
   if (index >= 0) mode().rounding = static_cast<Rounding>(index);
@@ -102,6 +133,15 @@ const Operand& Decoder::OperandAt(size_t index, Operand::Form form) {
   }
   Reject(absl::StrCat("operand ", index + 1, " has an unexpected form"));
   return placeholder_;
+}
+
+std::span<const Term> Decoder::Vector(size_t index, size_t length) {
+  const bool bare =
+      index < statement_.operands.size() && statement_.operands[index].form == Operand::kPlain;
+  const auto& terms = OperandAt(index, bare ? Operand::kPlain : Operand::kVector).terms;
+  if (terms.size() == length) return {terms.data(), terms.size()};
+  Reject("the vector has an unexpected length");
+  return {};
 }
 
 RowId Decoder::Destination(const Term& term) {
@@ -155,11 +195,40 @@ std::optional<uint64_t> Decoder::BindAddress(size_t index) {
   return std::nullopt;
 }
 
+RowId Decoder::AddressInRow(size_t index) {
+  BindAddress(index);
+  Instruction& sum = EmitBefore(Lanewise<Offset>);
+  sum.mode.type.bits = std::exchange(instruction_.address_bits, 64);
+  sum.in = {instruction_.in[0], symbols_.Literal(std::exchange(instruction_.immediate, 0))};
+  return sum.out[0] = symbols_.NewRow();
+}
+
 void Decoder::Compute(Handler handler, int sources) {
   ExpectOperands(1 + sources);
   instruction_.run = handler;
-  instruction_.out[0] = Destination(0);
   for (int i = 0; i < sources; ++i) instruction_.in[i] = Source(1 + i, mode().source);
+  if (mode().source.packed == 2 && mode().source.bits == 16 && name_ != "cvt") {
+    return ComputeHalves(sources);
+  }
+  instruction_.out[0] = Destination(0);
+}
+
+void Decoder::ComputeHalves(int sources) {
+  std::array halves = {instruction_, instruction_};
+  for (int i = 0; i < sources; ++i) {
+    Instruction& shift = EmitBefore(Lanewise<UpperHalf>);
+    shift.in[0] = instruction_.in[i];
+    halves[1].in[i] = shift.out[0] = symbols_.NewRow();
+  }
+  // A comparison gives two predicates, p|q.
+  const bool joins = name_ != "setp";
+  for (int i : {0, 1}) {
+    instruction_.in[i] = halves[i].out[0] =
+        joins ? symbols_.NewRow() : Destination(OperandAt(0, Operand::kPair).terms[i]);
+    code_.push_back(halves[i]);
+  }
+  instruction_.run = joins ? Lanewise<JoinHalves> : Nothing;
+  if (joins) instruction_.out[0] = Destination(0);
 }
 
 void Decoder::UseHostRounding() {
@@ -182,11 +251,18 @@ void Decoder::Reject(absl::string_view why) {
 absl::Status Decoder::Finish() {
   if (!modifiers_.empty()) Reject(absl::StrCat("the modifier .", modifiers_[0], " is unknown"));
   if (!error_.empty()) {
-    return Unavailable("sim does not model '", statement_.opcode, "' on PTX line ", statement_.line,
-                       ": ", error_);
+    return Unimplemented("sim does not model '", statement_.opcode, "' on PTX line ",
+                         statement_.line, ": ", error_);
   }
   code_.push_back(instruction_);
   return absl::OkStatus();
+}
+
+bool TakeCacheHints(Decoder& decoder) {
+  decoder.TakeAll({"nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt", "L1::evict_first",
+                   "L1::evict_last", "L1::evict_normal", "L1::no_allocate", "L2::evict_first",
+                   "L2::evict_last", "L2::evict_normal", "L2::64B", "L2::128B", "L2::256B"});
+  return decoder.Take("L2::cache_hint");
 }
 
 void TakeComparison(Decoder& decoder) {

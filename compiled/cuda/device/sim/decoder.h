@@ -29,19 +29,29 @@ class Decoder {
   void TakeAll(std::initializer_list<absl::string_view> modifiers);
   // Takes the first type left, and makes it the mode's type and source type.
   Type TakeType();
+  // The same, where the type may also be a pair, such as .f16x2. Compute then works on each half.
+  Type TakeTypeOrPair();
+  // The same, for any type.
+  Type TakeAnyType();
   Type TakeIntegerType();
   void TakeSpace();
+  // Takes a shape such as .m16n8k16.
+  std::array<int, 3> TakeShape();
   // Takes .rn, .rz, .rm or .rp.
   bool TakeRounding();
 
   void ExpectOperands(size_t count);
   const Operand& OperandAt(size_t index, Operand::Form form);
+  // The terms of `{a, b}`. A single one may do without the braces.
+  std::span<const Term> Vector(size_t index, size_t length);
   RowId Destination(const Term& term);
   RowId Destination(size_t index);
   RowId Source(const Term& term, Type type);
   RowId Source(size_t index, Type type);
   // Binds `[base+offset]` to in[0] and `immediate`. Returns the address if it is a constant.
   std::optional<uint64_t> BindAddress(size_t index);
+  // The same for an instruction that has two addresses: returns a row that holds the sum.
+  RowId AddressInRow(size_t index);
 
   // For the usual form: one destination, then `sources` operands of the source type.
   void Compute(Handler handler, int sources);
@@ -55,6 +65,8 @@ class Decoder {
   absl::Status Finish();
 
  private:
+  void ComputeHalves(int sources);
+
   const Statement& statement_;
   Symbols& symbols_;
   std::vector<Instruction>& code_;
@@ -76,6 +88,11 @@ std::span<const Opcode> FloatOpcodes();
 std::span<const Opcode> MoveOpcodes();
 std::span<const Opcode> MemoryOpcodes();
 std::span<const Opcode> SyncOpcodes();
+std::span<const Opcode> AsyncCopyOpcodes();
+std::span<const Opcode> MatrixOpcodes();
+
+// The handler of an instruction that has no effect in `sim`.
+inline void Nothing(Warp&, const Instruction&, LaneMask) {}
 
 inline constexpr Type kUnsigned32 = {Type::kUnsigned, 32};
 inline constexpr Type kPredicateType = {Type::kPredicate, 1};
@@ -89,6 +106,9 @@ Ordering Compare(Number a, Number b) {
   if (a < b) return kLess;
   return a > b ? kGreater : kUnordered;
 }
+
+// Returns whether one of them adds an operand, the cache policy.
+bool TakeCacheHints(Decoder& decoder);
 
 // Takes a comparison such as .le into the mode's variant.
 void TakeComparison(Decoder& decoder);

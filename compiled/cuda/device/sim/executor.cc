@@ -4,7 +4,6 @@
 #include <cstring>
 #include <numeric>
 
-#include "compiled/cuda/device/sim/linker.h"
 #include "compiled/cuda/device/sim/warp_runner.h"
 
 namespace lockstep::cuda::sim {
@@ -38,8 +37,9 @@ int WarpsFor(int threads) { return (threads + kWarpSize - 1) / kWarpSize; }
 }  // namespace
 
 absl::Status Executor::Launch(const Kernel& kernel, const LaunchConfig& config,
-                              std::span<const KernelArg> args) {
+                              std::span<const KernelArg> args, Trial* trial) {
   kernel_ = &kernel;
+  memory_.trial = trial;
   const Extent grid = {config.grid.x, config.grid.y, config.grid.z};
   const Extent block = {config.block.x, config.block.y, config.block.z};
   if (!Fits(grid, kMaxGrid) || !Fits(block, kMaxBlock) ||
@@ -49,14 +49,24 @@ absl::Status Executor::Launch(const Kernel& kernel, const LaunchConfig& config,
   }
   position_ = {.block_size = block, .grid_size = grid};
   threads_ = block[0] * block[1] * block[2];
+  if (kernel.required_threads != 0 && threads_ != kernel.required_threads) {
+    return Internal("invalid launch of kernel ", kernel.name, ": it needs ",
+                    kernel.required_threads, " threads a block, not ", threads_);
+  }
   steps_ = limits_.steps;
   RETURN_IF_ERROR(BindArguments(args));
   RETURN_IF_ERROR(PrepareMemory(config.dynamic_shared_bytes));
 
   memory_.clock.launch_start = memory_.clock.phase + 1;
+  // A GPU starts blocks in order, and a kernel may rely on that to wait for an earlier one.
+  const bool last_first = reversed() && !kernel.waits_for_blocks;
+  Extent index = {};
   do {
+    for (int axis : {0, 1, 2}) {
+      position_.block[axis] = last_first ? grid[axis] - 1 - index[axis] : index[axis];
+    }
     RETURN_IF_ERROR(RunBlock());
-  } while (Advance(position_.block, grid));
+  } while (Advance(index, grid));
   return absl::OkStatus();
 }
 
@@ -82,9 +92,9 @@ absl::Status Executor::PrepareMemory(uint32_t dynamic_shared_bytes) {
   std::vector<uint64_t> shared = kernel_->shared_bytes;
   shared[0] = dynamic_shared_bytes;
   const uint64_t shared_bytes = std::accumulate(shared.begin(), shared.end(), uint64_t{0});
-  if (shared_bytes > kMaxSharedBytes) {
+  if (shared_bytes > limits_.shared_bytes) {
     return Internal("invalid launch of kernel ", kernel_->name, ": ", shared_bytes,
-                    " bytes of shared memory; the limit is ", kMaxSharedBytes);
+                    " bytes of shared memory; the limit is ", limits_.shared_bytes);
   }
   memory_.shared.clear();
   for (size_t slot = 0; slot < shared.size(); ++slot) {
@@ -137,13 +147,12 @@ absl::Status Executor::RunBlock() {
   Clock& clock = memory_.clock;
   clock.block_start = ++clock.phase;
   for (Region& region : memory_.shared) {
-    std::fill(region.initialized.begin(), region.initialized.end(), 0);
-    std::fill(region.history.begin(), region.history.end(), History());
+    region.Forget(memory_.trial != nullptr ? memory_.trial->fill : kPoison);
   }
 
   std::vector<WarpRunner> waiting;
   for (int index = 0; index < WarpsFor(threads_); ++index) {
-    WarpRunner runner = StartWarp(index);
+    WarpRunner runner = StartWarp(reversed() ? WarpsFor(threads_) - 1 - index : index);
     runner.Run(steps_);
     RETURN_IF_ERROR(StatusOf(runner));
     if (runner.at_barrier() != 0) waiting.push_back(std::move(runner));
@@ -187,7 +196,7 @@ absl::Status Executor::StatusOf(WarpRunner& runner) const {
   const Warp& warp = runner.warp();
   if (warp.failed_lane < 0) return absl::OkStatus();
   // A right kernel on a large tensor gets here too, so it is not blamed.
-  if (steps_ < 0) return absl::UnimplementedError("sim: " + std::string(warp.failure));
+  if (steps_ < 0) return Unimplemented("sim: ", warp.failure);
   const Instruction& instruction = runner.InstructionOf(warp.failed_lane);
   return Internal(warp.failure, " (kernel ", kernel_->name, ", block ", Show(position_.block),
                   ", thread ", Show(PositionOf(warp.index, warp.failed_lane).thread), ", ",

@@ -19,11 +19,12 @@ class Executor {
   }
 
   absl::Status Launch(const Kernel& kernel, const LaunchConfig& config,
-                      std::span<const KernelArg> args);
+                      std::span<const KernelArg> args, Trial* trial = nullptr);
 
  private:
   absl::Status BindArguments(std::span<const KernelArg> args);
   absl::Status PrepareMemory(uint32_t dynamic_shared_bytes);
+  bool reversed() const { return memory_.trial != nullptr && memory_.trial->reversed; }
   absl::Status RunBlock();
   WarpRunner StartWarp(int index);
   absl::Status PassBarrier(std::vector<WarpRunner>& warps);

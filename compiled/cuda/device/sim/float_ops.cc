@@ -1,8 +1,12 @@
-// Floating-point arithmetic. The host's IEEE operations give the same bits as a GPU's. The
-// `.approx` instructions return the correctly rounded value, which is inside PTX's error bounds
+// Floating-point arithmetic. The host's IEEE operations give the same bits as a GPU's.
+//
+// An approximate division, sine or cosine takes the steps that ptxas makes of it. The special
+// function unit itself returns the correctly rounded value here. That is inside PTX's error bounds,
 // but need not be the value that hardware returns.
 
 #include <cmath>
+#include <limits>
+#include <numbers>
 
 #include "absl/strings/match.h"
 #include "compiled/cuda/device/sim/decoder.h"
@@ -21,13 +25,26 @@ constexpr auto kSquareRoot = [](auto a, auto, auto) { return std::sqrt(a); };
 constexpr auto kReciprocalRoot = [](double a, auto, auto) { return 1 / std::sqrt(a); };
 constexpr auto kExp2 = [](double a, auto, auto) { return std::exp2(a); };
 constexpr auto kLog2 = [](double a, auto, auto) { return std::log2(a); };
-constexpr auto kSine = [](double a, auto, auto) { return std::sin(a); };
-constexpr auto kCosine = [](double a, auto, auto) { return std::cos(a); };
 constexpr auto kTanh = [](double a, auto, auto) { return std::tanh(a); };
 
-// div.approx multiplies by a reciprocal, which it flushes to zero.
-constexpr auto kQuickDivide = [](auto a, auto b, auto) {
-  return std::fabs(b) > 0x1p126F ? a * std::copysign(decltype(a){0}, b) : a / b;
+// The unit takes an angle in turns, which a multiplication has rounded toward zero.
+double AngleSeen(float radians) {
+  const double exact = double{radians} * static_cast<float>(std::numbers::inv_pi / 2);
+  float turns = static_cast<float>(exact);
+  if (std::fabs(turns) > std::fabs(exact)) turns = std::nextafter(turns, 0.0F);
+  return std::fmod(turns, 1.0) * 2 * std::numbers::pi;
+}
+constexpr auto kSine = [](float a, auto, auto) { return std::sin(AngleSeen(a)); };
+constexpr auto kCosine = [](float a, auto, auto) { return std::cos(AngleSeen(a)); };
+
+// The unit's reciprocal neither takes nor gives a subnormal.
+constexpr auto kQuickDivide = [](float a, float b, auto) {
+  const float scale = std::fabs(b) < std::numeric_limits<float>::min() ? 0x1p24F : 1;
+  return a * scale * Float32(FlushSubnormal32(Bits(1 / (b * scale))));
+};
+constexpr auto kFullRangeDivide = [](float a, float b, auto c) {
+  const float scale = std::fabs(b) > 0x1p126F ? 0.25F : 1;
+  return kQuickDivide(a * scale, b * scale, c);
 };
 
 template <auto kOperation>
@@ -114,7 +131,7 @@ uint64_t Classify(Inputs x) {
 }
 
 Type TakeTypeAndFlush(Decoder& decoder) {
-  const Type type = decoder.TakeType();
+  const Type type = decoder.TakeTypeOrPair();
   if (type.bits == 32) decoder.mode().flush = decoder.Take("ftz");
   return type;
 }
@@ -147,7 +164,7 @@ void Approximate32(Decoder& decoder) {
 
 void DecodeDivide(Decoder& decoder) {
   if (decoder.Take("approx")) return Approximate32<kQuickDivide, 2>(decoder);
-  decoder.Take("full");
+  if (decoder.Take("full")) return Approximate32<kFullRangeDivide, 2>(decoder);
   Arithmetic<kDivide, 2>(decoder);
 }
 

@@ -114,6 +114,16 @@ uint64_t PermuteBytes(Inputs x) {
   return result;
 }
 
+// The dot product of four bytes, added to c.
+uint64_t DotBytes(Inputs x) {
+  uint64_t sum = x.c;
+  for (int shift = 0; shift < 32; shift += 8) {
+    sum +=
+        Extend(x.a >> shift, {x.mode.type.kind, 8}) * Extend(x.b >> shift, {x.mode.source.kind, 8});
+  }
+  return sum;
+}
+
 enum CarryFlag { kCarryIn = 1, kCarryOut = 2, kBorrow = 4 };
 
 void AddWithCarry(Warp& warp, const Instruction& instruction, LaneMask lanes) {
@@ -141,9 +151,15 @@ int TakeCarryFlags(Decoder& decoder) {
   return (decoder.name().back() == 'c' ? kCarryIn : 0) | (decoder.Take("cc") ? kCarryOut : 0);
 }
 
+template <auto kFunction>
+void DecodeExtremum(Decoder& decoder) {
+  decoder.TakeTypeOrPair();
+  decoder.Compute(Lanewise<kFunction>, 2);
+}
+
 template <bool kSubtract>
 void DecodeAdd(Decoder& decoder) {
-  decoder.TakeIntegerType();
+  decoder.TakeTypeOrPair();
   const int flags = TakeCarryFlags(decoder);
   decoder.mode().variant = flags | (kSubtract ? kBorrow : 0);
   const Handler plain = kSubtract ? Lanewise<Subtract> : Lanewise<Add>;
@@ -177,6 +193,13 @@ void DecodeMultiply24(Decoder& decoder) {
   Simple<Multiply24, kSources>(decoder);
 }
 
+void DecodeDotBytes(Decoder& decoder) {
+  const Type first = decoder.TakeIntegerType();
+  decoder.TakeIntegerType();
+  decoder.mode().type = first;
+  decoder.Compute(Lanewise<DotBytes>, 3);
+}
+
 void DecodeFunnelShift(Decoder& decoder) {
   const int leftward = decoder.TakeOneOf({"r", "l"});
   const int clamped = decoder.TakeOneOf({"wrap", "clamp"});
@@ -196,37 +219,22 @@ void DecodeTest(Decoder& decoder) {
 }
 
 constexpr Opcode kOpcodes[] = {
-    {"add", DecodeAdd<false>},
-    {"addc", DecodeAdd<false>},
-    {"sub", DecodeAdd<true>},
-    {"subc", DecodeAdd<true>},
-    {"mul", DecodeMultiply<2>},
-    {"mad", DecodeMultiply<3>},
-    {"madc", DecodeMultiply<3>},
-    {"setp", DecodeTest},
-    {"and", Simple<And, 2>},
-    {"or", Simple<Or, 2>},
-    {"xor", Simple<Xor, 2>},
-    {"not", Simple<Not, 1>},
-    {"shl", Simple<ShiftLeft, 2>},
-    {"shr", Simple<ShiftRight, 2>},
-    {"div", Simple<Divide, 2>},
-    {"rem", Simple<Remainder, 2>},
-    {"neg", Simple<Negate, 1>},
-    {"abs", Simple<Absolute, 1>},
-    {"min", Simple<Minimum, 2>},
-    {"max", Simple<Maximum, 2>},
-    {"mul24", DecodeMultiply24<2>},
-    {"mad24", DecodeMultiply24<3>},
-    {"cnot", Simple<IsZero, 1>},
-    {"lop3", Simple<TruthTable, 4>},
-    {"shf", DecodeFunnelShift},
-    {"popc", Simple<CountOnes, 1>},
-    {"clz", Simple<CountLeadingZeros, 1>},
-    {"brev", Simple<ReverseBits, 1>},
-    {"bfind", DecodeFindLeadingBit},
-    {"bfe", Simple<ExtractField, 3>},
-    {"bfi", Simple<InsertField, 4>},
+    {"add", DecodeAdd<false>},         {"addc", DecodeAdd<false>},
+    {"sub", DecodeAdd<true>},          {"subc", DecodeAdd<true>},
+    {"mul", DecodeMultiply<2>},        {"mad", DecodeMultiply<3>},
+    {"madc", DecodeMultiply<3>},       {"setp", DecodeTest},
+    {"and", Simple<And, 2>},           {"or", Simple<Or, 2>},
+    {"xor", Simple<Xor, 2>},           {"not", Simple<Not, 1>},
+    {"shl", Simple<ShiftLeft, 2>},     {"shr", Simple<ShiftRight, 2>},
+    {"div", Simple<Divide, 2>},        {"rem", Simple<Remainder, 2>},
+    {"neg", Simple<Negate, 1>},        {"abs", Simple<Absolute, 1>},
+    {"min", DecodeExtremum<Minimum>},  {"max", DecodeExtremum<Maximum>},
+    {"mul24", DecodeMultiply24<2>},    {"mad24", DecodeMultiply24<3>},
+    {"dp4a", DecodeDotBytes},          {"cnot", Simple<IsZero, 1>},
+    {"lop3", Simple<TruthTable, 4>},   {"shf", DecodeFunnelShift},
+    {"popc", Simple<CountOnes, 1>},    {"clz", Simple<CountLeadingZeros, 1>},
+    {"brev", Simple<ReverseBits, 1>},  {"bfind", DecodeFindLeadingBit},
+    {"bfe", Simple<ExtractField, 3>},  {"bfi", Simple<InsertField, 4>},
     {"prmt", Simple<PermuteBytes, 3>},
 };
 

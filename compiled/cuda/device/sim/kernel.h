@@ -32,6 +32,15 @@ void ForEachLane(LaneMask lanes, Body body) {
   for (; lanes != 0; lanes &= lanes - 1) body(std::countr_zero(lanes));
 }
 
+// A launch that notes its first race and its first uninitialised read, and goes on. Whether they
+// matter is for another launch, under other conditions, to show.
+struct Trial {
+  bool reversed = false;    // Blocks, and the warps of each, run from the last to the first.
+  uint32_t fill = kPoison;  // Of uninitialised shared memory.
+  std::string race;
+  std::string uninitialized_read;
+};
+
 // The memory that a block's threads can reach.
 struct BlockMemory {
   GlobalMemory* global = nullptr;
@@ -39,6 +48,15 @@ struct BlockMemory {
   std::vector<uint8_t> parameters;
   uint64_t local_bytes = 0;  // For each thread.
   Clock clock;
+  Trial* trial = nullptr;
+};
+
+// What a `cp.async` has read, and has yet to write.
+struct PendingCopy {
+  int lane;
+  uint32_t group;
+  uint64_t address;
+  uint32_t word;
 };
 
 // What an instruction may read and change.
@@ -54,6 +72,8 @@ struct Warp {
   BlockMemory* memory = nullptr;
   uint8_t index = 0;
   uint16_t sync_count = 0;
+  std::vector<PendingCopy> copies;
+  std::array<uint32_t, kWarpSize> committed_groups = {};
   int failed_lane = -1;
   std::string failure;
 };
@@ -90,7 +110,10 @@ struct Instruction {
   Mode mode;
   std::array<RowId, 4> out = {kDiscardRow, kDiscardRow, kDiscardRow, kDiscardRow};
   std::array<RowId, 5> in = {};
+  std::vector<RowId> fragments;  // The operands of a matrix product, which has too many for those.
   uint64_t immediate = 0;
+  bool reads_memory = false;  // Other than a parameter.
+  bool scatters = false;      // A store to global memory, at an address that depends on data.
   uint8_t address_bits = 64;
   Handler rounded = nullptr;  // What `run` calls after setting the host's rounding mode.
   int line = 0;
@@ -136,7 +159,9 @@ struct Kernel {
   std::vector<Instruction> code;
   uint32_t entry = 0;
   bool has_barrier = false;
+  bool waits_for_blocks = false;  // It may, since it has an acquiring or volatile access.
   uint64_t max_threads = 0;
+  uint64_t required_threads = 0;
 
   RowId row_count = kFixedRows;
   std::vector<std::pair<RowId, uint64_t>> literals = {{kZeroRow, 0}};

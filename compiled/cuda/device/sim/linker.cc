@@ -16,6 +16,7 @@ namespace {
 constexpr int kMaxCallDepth = 64;
 constexpr uint64_t kMaxSharedVariables = 1024;
 // CUDA's limits.
+constexpr uint64_t kMaxSharedBytes = 48 << 10;  // Of variables with a size.
 constexpr uint64_t kMaxLocalBytes = 512 << 10;
 constexpr uint64_t kMaxParameterBytes = 32764;
 
@@ -23,7 +24,41 @@ uint64_t Move(Inputs x) { return x.a; }
 uint64_t SameWord(Inputs x) { return ZeroExtend(x.a ^ x.b, 32) == 0; }
 
 void Trap(Warp& warp, const Instruction&, LaneMask lanes) {
-  warp.Fail(std::countr_zero(lanes), "the kernel trapped or failed an assertion");
+  warp.Fail(std::countr_zero(lanes), "the kernel trapped");
+}
+
+// The parameter at the local address in[0] points to the message.
+void FailAssertion(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  const int lane = std::countr_zero(lanes);
+  const uint64_t offset = warp.rows[instruction.in[0]][lane] - kLocalBase;
+  uint64_t address = 0;
+  std::memcpy(&address, warp.local + lane * warp.memory->local_bytes + offset, sizeof address);
+  std::string message;
+  if (const Region* text = warp.memory->global->Find(address); text && text->Contains(address, 0)) {
+    const auto start = text->bytes.begin() + (address - text->base);
+    message.assign(start, std::find(start, text->bytes.end(), 0));
+  }
+  warp.Fail(lane, absl::StrCat("device-side assert triggered: ", message));
+}
+
+// Finds the stores whose address comes from memory. Ignoring the flow of control is nearly exact,
+// as compilers seldom assign a PTX register twice.
+void MarkScatters(Kernel& kernel) {
+  std::vector<bool> is_data(kernel.row_count);
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (const Instruction& instruction : kernel.code) {
+      const bool gives_data =
+          instruction.reads_memory || std::any_of(instruction.in.begin(), instruction.in.end(),
+                                                  [&](RowId row) { return is_data[row]; });
+      for (const RowId row : instruction.out) {
+        if (!gives_data || row == kDiscardRow || is_data[row]) continue;
+        is_data[row] = changed = true;
+      }
+    }
+  }
+  for (Instruction& instruction : kernel.code) {
+    instruction.scatters = instruction.mode.space == Space::kGlobal && is_data[instruction.in[0]];
+  }
 }
 
 // Copies `immediate` bytes between the local addresses in[0] and in[1].
@@ -39,8 +74,8 @@ void CopyLocal(Warp& warp, const Instruction& instruction, LaneMask lanes) {
 const Opcode* FindOpcode(const Decoder& decoder) {
   const std::span<const Opcode> floats =
       decoder.has_float_type() ? FloatOpcodes() : std::span<const Opcode>();
-  for (std::span<const Opcode> table :
-       {MoveOpcodes(), floats, MemoryOpcodes(), IntegerOpcodes(), SyncOpcodes()}) {
+  for (std::span<const Opcode> table : {MoveOpcodes(), floats, MemoryOpcodes(), IntegerOpcodes(),
+                                        SyncOpcodes(), AsyncCopyOpcodes(), MatrixOpcodes()}) {
     for (const Opcode& opcode : table) {
       if (opcode.name == decoder.name()) return &opcode;
     }
@@ -73,7 +108,9 @@ class Linker {
   absl::StatusOr<Kernel> Link(const Function& entry) {
     kernel_.name = std::string(entry.name);
     kernel_.max_threads = entry.max_threads;
+    kernel_.required_threads = entry.required_threads;
     RETURN_IF_ERROR(Add(entry, 0));
+    MarkScatters(kernel_);
     kernel_.entry = *routines_[&entry].start;
     kernel_.has_barrier =
         std::any_of(kernel_.code.begin(), kernel_.code.end(),
@@ -102,8 +139,8 @@ class Linker {
     Routine& routine = found->second;
     if (routine.start) return absl::OkStatus();
     if (!added || depth > kMaxCallDepth) {
-      return Unavailable("sim does not model recursion, or calls nested over ", kMaxCallDepth,
-                         " deep, as in ", function.name);
+      return Unimplemented("sim does not model recursion, or calls nested over ", kMaxCallDepth,
+                           " deep, as in ", function.name);
     }
     for (const Statement& statement : function.statements) {
       if (!absl::StartsWith(statement.opcode, "call")) continue;
@@ -208,9 +245,21 @@ class Linker {
     }
   }
 
+  void DecodeAssertion(Decoder& decoder, const CallSyntax& call) {
+    const std::optional<Symbol> message =
+        call.arguments.empty() ? std::nullopt
+                               : symbols_.Find(call.arguments[0].text, decoder.statement().scope);
+    if (!message || !message->address || SpaceOf(*message->address) != Space::kLocal ||
+        message->variable->bytes != sizeof(uint64_t)) {
+      return decoder.Reject("it has no message");
+    }
+    decoder.instruction().run = FailAssertion;
+    decoder.instruction().in[0] = message->row;
+  }
+
   void DecodeCall(Decoder& decoder) {
     const CallSyntax call(decoder.statement());
-    if (call.callee == "__assertfail") return DecodeTrap(decoder);
+    if (call.callee == "__assertfail") return DecodeAssertion(decoder, call);
     const Function* callee = FindCallee(call.callee);
     if (callee == nullptr) return decoder.Reject(absl::StrCat("'", call.callee, "' has no body"));
     const Routine& routine = routines_[callee];

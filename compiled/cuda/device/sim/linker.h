@@ -8,8 +8,6 @@
 
 namespace lockstep::cuda::sim {
 
-inline constexpr uint64_t kMaxSharedBytes = 48 << 10;
-
 // Decodes `entry` and the functions it calls. The result points into the module's text.
 absl::StatusOr<Kernel> LinkKernel(const PtxModule& module, const Function& entry,
                                   std::span<const Placement> placements);

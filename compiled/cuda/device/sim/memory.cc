@@ -1,5 +1,6 @@
 #include "compiled/cuda/device/sim/memory.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace lockstep::cuda::sim {
@@ -20,6 +21,17 @@ void Region::TrackRaces(int size) {
   granule_bits = std::countr_zero(static_cast<unsigned>(size));
   const uint64_t elements = (bytes.size() >> granule_bits) + 1;
   history.assign(elements <= kMaxTrackedElements ? elements : 0, History());
+}
+
+void Region::Forget(uint32_t fill) {
+  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = fill >> (i % 4 * 8);
+  std::fill(initialized.begin(), initialized.end(), 0);
+  std::fill(history.begin(), history.end(), History());
+}
+
+void Region::LeaveOrderFree(uint64_t offset, int size) {
+  order_free.resize(bytes.size());
+  std::fill_n(order_free.begin() + offset, size, true);
 }
 
 absl::StatusOr<Region*> GlobalMemory::Allocate(uint64_t size) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "compiled/cuda/device/sim/poison.h"
 #include "compiled/cuda/device/sim/ptx.h"
 #include "compiled/cuda/device/sim/races.h"
 #include "program/status.h"
@@ -42,11 +43,17 @@ struct Region {
   // Keeps one History for each aligned group of `size` bytes, unless that takes too much memory.
   void TrackRaces(int size);
 
+  // Makes every byte uninitialised, with the contents `fill`.
+  void Forget(uint32_t fill);
+  void LeaveOrderFree(uint64_t offset, int size);
+
   uint64_t base;
   std::vector<uint8_t> bytes;
   std::vector<uint8_t> initialized;  // 0 or 0xFF.
   std::vector<History> history;
   int granule_bits = 8;
+  // Bytes that a right kernel may leave to the order of its threads. Empty if there are none.
+  std::vector<bool> order_free;
 };
 
 class GlobalMemory {

@@ -1,5 +1,7 @@
 // Loads, stores and atomics.
 
+#include <algorithm>
+
 #include "compiled/cuda/device/sim/access.h"
 #include "compiled/cuda/device/sim/decoder.h"
 
@@ -61,6 +63,13 @@ enum AtomicOperation {
 };
 
 uint64_t AddFloats(uint64_t old, uint64_t b, Type type, bool flush) {
+  if (type.packed == 2) {
+    const auto add = [&](int shift) {
+      return FloatBits(FloatValue(old >> shift, type) + FloatValue(b >> shift, type), type)
+             << shift;
+    };
+    return add(0) | add(16);
+  }
   if (flush) {
     return FlushSubnormal32(Bits(Float32(FlushSubnormal32(old)) + Float32(FlushSubnormal32(b))));
   }
@@ -108,10 +117,16 @@ struct Atomic {
           lane, address,
           Updated(instruction.mode, SpaceOf(address), old, warp.rows[instruction.in[1]][lane],
                   warp.rows[instruction.in[2]][lane]));
+      access.LeaveOrderFree(address, sizeof(Element));
       warp.rows[instruction.out[0]][lane] = old;
     });
   }
 };
+
+void CheckAlignment(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  Access access(warp, instruction, true);
+  ForEachLane(lanes, [&](int lane) { access.Address(lane); });
+}
 
 template <template <typename> class Operation>
 void UseWidth(Decoder& decoder) {
@@ -126,23 +141,21 @@ void UseWidth(Decoder& decoder) {
 // orders themselves always hold.
 bool TakeMemoryModifiers(Decoder& decoder) {
   decoder.TakeSpace();
-  decoder.TakeType();
+  decoder.TakeTypeOrPair();
   decoder.TakeOneOf({"cta", "gpu", "sys"});
-  return decoder.TakeOneOf({"volatile", "relaxed", "acquire", "release", "acq_rel"}) >= 0;
+  const bool may_wait = decoder.TakeOneOf({"volatile", "acquire", "acq_rel"}) >= 0;
+  if (may_wait) decoder.symbols().kernel().waits_for_blocks = true;
+  return may_wait || decoder.TakeOneOf({"relaxed", "release"}) >= 0;
 }
 
 // Takes what loads and stores have in common, and returns the terms that hold the data.
 std::span<const Term> TakeTransfer(Decoder& decoder, size_t data_operand) {
-  decoder.ExpectOperands(2);
+  decoder.ExpectOperands(2 + TakeCacheHints(decoder));
   Mode& mode = decoder.mode();
   mode.variant = TakeMemoryModifiers(decoder);
-  decoder.TakeAll({"weak", "nc", "ca", "cg", "cs", "lu", "cv", "wb", "wt"});  // Cache hints.
+  decoder.Take("weak");
   mode.count = 1 << (1 + decoder.TakeOneOf({"v2", "v4"}));
-  const auto& terms =
-      decoder.OperandAt(data_operand, mode.count == 1 ? Operand::kPlain : Operand::kVector).terms;
-  if (terms.size() == mode.count) return {terms.data(), terms.size()};
-  decoder.Reject("the vector has an unexpected length");
-  return {};
+  return decoder.Vector(data_operand, mode.count);
 }
 
 void DecodeLoad(Decoder& decoder) {
@@ -154,6 +167,7 @@ void DecodeLoad(Decoder& decoder) {
   if (address && SpaceOf(*address) == Space::kParameter && terms.size() == 1) {
     return UseWidth<LoadUniform>(decoder);
   }
+  decoder.instruction().reads_memory = true;
   UseWidth<Load>(decoder);
 }
 
@@ -164,6 +178,22 @@ void DecodeStore(Decoder& decoder) {
   }
   decoder.BindAddress(0);
   UseWidth<Store>(decoder);
+}
+
+// Each element of a vector is an atomic of its own.
+void EmitAtomics(Decoder& decoder, int count, int destinations) {
+  Instruction& whole = decoder.instruction();
+  Instruction element = whole;
+  whole.run = CheckAlignment;
+  whole.mode.count = count;
+  const std::span<const Term> values = decoder.Vector(destinations + 1, count);
+  const std::span<const Term> olds = decoder.Vector(destinations == 1 ? 0 : 1, count);
+  for (size_t i = 0; i < std::min(values.size(), olds.size()); ++i) {
+    element.in[1] = decoder.Source(values[i], element.mode.type);
+    if (destinations == 1) element.out[0] = decoder.Destination(olds[i]);
+    decoder.EmitBefore(nullptr) = element;
+    element.immediate += element.mode.type.bytes();
+  }
 }
 
 // `red` is `atom` without a destination.
@@ -180,16 +210,34 @@ void DecodeAtomic(Decoder& decoder) {
   }
   instruction.mode.variant = operation;
   const int sources = operation == kSwapIf ? 2 : 1;
-  decoder.ExpectOperands(kDestinations + 1 + sources);
-  if (kDestinations == 1) instruction.out[0] = decoder.Destination(0);
+  decoder.ExpectOperands(kDestinations + 1 + sources + TakeCacheHints(decoder));
   decoder.BindAddress(kDestinations);
-  for (int i = 1; i <= sources; ++i) instruction.in[i] = decoder.Source(kDestinations + i, type);
+  instruction.reads_memory = true;
   UseWidth<Atomic>(decoder);
+  if (const int vector = decoder.TakeOneOf({"v2", "v4", "v8"}); vector >= 0) {
+    if (!type.is_float()) return decoder.Reject("a vector needs a float type");
+    return EmitAtomics(decoder, 2 << vector, kDestinations);
+  }
+  for (const Term& old : kDestinations == 1 ? decoder.Vector(0, 1) : std::span<const Term>()) {
+    instruction.out[0] = decoder.Destination(old);
+  }
+  for (int i = 1; i <= sources; ++i) {
+    for (const Term& value : decoder.Vector(kDestinations + i, 1)) {
+      instruction.in[i] = decoder.Source(value, type);
+    }
+  }
+}
+
+// Its result is only ever a cache hint.
+void DecodeCachePolicy(Decoder& decoder) {
+  decoder.TakeAll({"fractional", "b64"});
+  TakeCacheHints(decoder);
+  decoder.instruction().run = Nothing;
 }
 
 constexpr Opcode kOpcodes[] = {
     {"ld", DecodeLoad},        {"st", DecodeStore},      {"ldu", DecodeLoad},
-    {"atom", DecodeAtomic<1>}, {"red", DecodeAtomic<0>},
+    {"atom", DecodeAtomic<1>}, {"red", DecodeAtomic<0>}, {"createpolicy", DecodeCachePolicy},
 };
 
 }  // namespace

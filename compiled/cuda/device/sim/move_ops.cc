@@ -92,11 +92,48 @@ uint64_t FloatToFloat(Inputs x) {
   return x.mode.flush && x.mode.type.bits == 32 ? FlushSubnormal32(bits) : bits;
 }
 
+// From two fp32 operands, of which the first gives the upper half, or from another pair.
+uint64_t FloatsToPair(Inputs x) {
+  const auto convert = [&](uint64_t bits) {
+    return FloatBits(FloatValue(bits, x.mode.source), x.mode.type, x.mode.rounding);
+  };
+  const bool from_pair = x.mode.source.packed == 2;
+  return convert(from_pair ? x.a >> x.mode.source.bits : x.a) << x.mode.type.bits |
+         convert(from_pair ? x.a : x.b);
+}
+
+// The variant is 1 to round ties away from zero.
+uint64_t ToTensorFloat(Inputs x) {
+  if (std::isnan(Float32(x.a))) return Bits(NAN) & ~kBelowTensorFloat;
+  const uint64_t tie_goes_up = x.mode.variant | (x.a / (kBelowTensorFloat + 1) & 1);
+  return (x.a + kBelowTensorFloat / 2 + tie_goes_up) & ~kBelowTensorFloat;
+}
+
+void DecodeConvertToPair(Decoder& decoder) {
+  const Mode& mode = decoder.mode();
+  const bool from_pair = mode.source.packed == 2;
+  if (!mode.type.is_float() || !mode.source.is_float() || (!from_pair && mode.source.bits != 32)) {
+    return decoder.Reject("it needs .f32 or a pair of floats");
+  }
+  if (mode.type.bits == 8 && !decoder.Take("satfinite")) decoder.Reject("it needs .satfinite");
+  decoder.TakeRounding();
+  decoder.Compute(Lanewise<FloatsToPair>, from_pair ? 1 : 2);
+}
+
+void DecodeConvertToTensorFloat(Decoder& decoder) {
+  const int ties_away = decoder.TakeOneOf({"rn", "rna"});
+  if (ties_away < 0 || decoder.TakeType().bits != 32) return decoder.Reject("it needs .rn or .rna");
+  decoder.mode().variant = ties_away;
+  decoder.Compute(Lanewise<ToTensorFloat>, 1);
+}
+
 void DecodeConvert(Decoder& decoder) {
   Mode& mode = decoder.mode();
-  const Type to = decoder.TakeType();
-  const Type from = decoder.TakeType();
+  const Type to = decoder.TakeAnyType();
+  if (to.kind == Type::kTensorFloat) return DecodeConvertToTensorFloat(decoder);
+  const Type from = to.packed == 2 ? decoder.TakeAnyType() : decoder.TakeType();
   mode.type = to;
+  if (to.packed == 2) return DecodeConvertToPair(decoder);
   mode.flush = decoder.Take("ftz");
   if (from.is_float() || !to.is_float()) mode.saturate = decoder.Take("sat");
   if (from.is_float()) mode.variant = 1 + decoder.TakeOneOf({"rni", "rzi", "rmi", "rpi"});

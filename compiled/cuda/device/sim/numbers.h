@@ -40,10 +40,14 @@ inline uint64_t FlushSubnormal32(uint64_t bits) {
   return (bits & 0x7F800000) == 0 ? bits & 0x80000000 : bits;
 }
 
+// The bits of an fp32 that tensor cores ignore when they take it as .tf32.
+inline constexpr uint64_t kBelowTensorFloat = 0x1FFF;
+
 // Exact, for any float type.
 double FloatValue(uint64_t bits, Type type);
 
-// Rounds once to any float type. fp32 follows the host's rounding mode instead of `rounding`.
+// Rounds once to any float type but .tf32. fp32 follows the host's rounding mode instead of
+// `rounding`, and the 8-bit types saturate.
 uint64_t FloatBits(double value, Type type, Rounding rounding = Rounding::kNearest);
 
 }  // namespace lockstep::cuda::sim

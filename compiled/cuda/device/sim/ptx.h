@@ -11,15 +11,33 @@
 // The syntax of a PTX module. Every string_view points into the parsed text.
 namespace lockstep::cuda::sim {
 
-struct Type {
-  enum Kind : uint8_t { kBits, kUnsigned, kSigned, kFloat, kBrainFloat, kPredicate };
+// What `sim` lacks makes a program unsupported, and says nothing about its compiler.
+template <typename... Parts>
+absl::Status Unimplemented(const Parts&... parts) {
+  return absl::UnimplementedError(absl::StrCat(parts...));
+}
 
-  bool is_float() const { return kind == kFloat || kind == kBrainFloat; }
+struct Type {
+  enum Kind : uint8_t {
+    kBits,
+    kUnsigned,
+    kSigned,
+    kPredicate,
+    kFloat,
+    kBrainFloat,
+    // Only conversions and matrix products take these.
+    kTensorFloat,
+    kE4M3,
+    kE5M2
+  };
+
+  bool is_float() const { return kind >= kFloat; }
   bool is_signed() const { return kind == kSigned; }
-  int bytes() const { return bits / 8; }
+  int bytes() const { return bits / 8 * packed; }
 
   Kind kind = kBits;
   uint8_t bits = 64;
+  uint8_t packed = 1;  // Numbers in one register: 2 for .f16x2.
 };
 
 enum class Space : uint8_t { kGeneric, kRegister, kParameter, kLocal, kShared, kGlobal, kConstant };
@@ -83,6 +101,7 @@ struct Function {
   std::vector<Statement> statements;
   std::vector<int> outer_scope = {-1};  // Scope 0 is the body; each pair of braces adds one.
   uint64_t max_threads = 1024;
+  uint64_t required_threads = 0;  // 0 if any number will do.
 };
 
 struct PtxModule {
@@ -90,7 +109,7 @@ struct PtxModule {
   std::vector<Function> functions;  // Only those with a body.
 };
 
-// Accepts any bytes. What it cannot read is kUnavailable, with the line.
+// Accepts any bytes. What it cannot read is kUnimplemented, with the line.
 absl::StatusOr<PtxModule> ParsePtx(absl::string_view text);
 
 }  // namespace lockstep::cuda::sim

@@ -5,6 +5,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "compiled/cuda/device/sim/ptx.h"
 
 namespace lockstep::cuda::sim {
 namespace {
@@ -88,8 +89,8 @@ void Lexer::SkipLine() {
 
 void Lexer::Fail(absl::string_view why) {
   if (status_.ok()) {
-    status_ = Unavailable("sim cannot read PTX line ", line_, ": ", why, " at '",
-                          done() ? "end of input" : absl::CHexEscape(token_.substr(0, 40)), "'");
+    status_ = Unimplemented("sim cannot read PTX line ", line_, ": ", why, " at '",
+                            done() ? "end of input" : absl::CHexEscape(token_.substr(0, 40)), "'");
   }
   rest_ = token_ = {};
 }

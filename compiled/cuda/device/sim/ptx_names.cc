@@ -47,15 +47,32 @@ std::optional<uint64_t> FloatBits(absl::string_view text, int bits) {
 
 std::optional<Type> TypeNamed(absl::string_view name) {
   static constexpr std::pair<absl::string_view, Type> kTypes[] = {
-      {"f32", {Type::kFloat, 32}},    {"f64", {Type::kFloat, 64}},
-      {"s32", {Type::kSigned, 32}},   {"s64", {Type::kSigned, 64}},
-      {"u32", {Type::kUnsigned, 32}}, {"u64", {Type::kUnsigned, 64}},
-      {"b32", {Type::kBits, 32}},     {"b64", {Type::kBits, 64}},
-      {"s16", {Type::kSigned, 16}},   {"s8", {Type::kSigned, 8}},
-      {"u16", {Type::kUnsigned, 16}}, {"u8", {Type::kUnsigned, 8}},
-      {"b16", {Type::kBits, 16}},     {"b8", {Type::kBits, 8}},
-      {"f16", {Type::kFloat, 16}},    {"bf16", {Type::kBrainFloat, 16}},
-      {"pred", {Type::kPredicate, 1}}};
+      {"f32", {Type::kFloat, 32}},
+      {"f64", {Type::kFloat, 64}},
+      {"s32", {Type::kSigned, 32}},
+      {"s64", {Type::kSigned, 64}},
+      {"u32", {Type::kUnsigned, 32}},
+      {"u64", {Type::kUnsigned, 64}},
+      {"b32", {Type::kBits, 32}},
+      {"b64", {Type::kBits, 64}},
+      {"s16", {Type::kSigned, 16}},
+      {"s8", {Type::kSigned, 8}},
+      {"u16", {Type::kUnsigned, 16}},
+      {"u8", {Type::kUnsigned, 8}},
+      {"b16", {Type::kBits, 16}},
+      {"b8", {Type::kBits, 8}},
+      {"f16", {Type::kFloat, 16}},
+      {"bf16", {Type::kBrainFloat, 16}},
+      {"pred", {Type::kPredicate, 1}},
+      {"f16x2", {Type::kFloat, 16, 2}},
+      {"bf16x2", {Type::kBrainFloat, 16, 2}},
+      {"s16x2", {Type::kSigned, 16, 2}},
+      {"u16x2", {Type::kUnsigned, 16, 2}},
+      {"tf32", {Type::kTensorFloat, 32}},
+      {"e4m3", {Type::kE4M3, 8}},
+      {"e4m3x2", {Type::kE4M3, 8, 2}},
+      {"e5m2", {Type::kE5M2, 8}},
+      {"e5m2x2", {Type::kE5M2, 8, 2}}};
   for (const auto& [spelling, type] : kTypes) {
     if (name == spelling) return type;
   }

@@ -47,8 +47,9 @@ class Parser {
       in_.SkipLine();
       return true;
     }
-    if (name != "pragma") return false;
-    while (!in_.done() && in_.Next() != ";") {
+    if (name != "pragma" && name != "section") return false;
+    const absl::string_view end = name == "pragma" ? ";" : "}";
+    while (!in_.done() && in_.Next() != end) {
     }
     return true;
   }
@@ -142,6 +143,12 @@ class Parser {
     return parameters;
   }
 
+  uint64_t Product() {
+    uint64_t product = Count();
+    while (in_.Accept(",")) product *= Count();
+    return product;
+  }
+
   void ParseFunction(PtxModule& module) {
     Function function;
     function.is_kernel = in_.Next() == ".entry";
@@ -150,9 +157,9 @@ class Parser {
     function.parameters = ParseParameters();
     while (!DirectiveName().empty()) {
       if (in_.Accept(".maxntid")) {
-        uint64_t threads = Count();
-        while (in_.Accept(",")) threads *= Count();
-        function.max_threads = std::min(function.max_threads, threads);
+        function.max_threads = std::min(function.max_threads, Product());
+      } else if (in_.Accept(".reqntid")) {
+        function.required_threads = Product();
       } else if (in_.Accept(".minnctapersm") || in_.Accept(".maxnreg")) {
         Count();
       } else {

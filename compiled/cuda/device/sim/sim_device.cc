@@ -1,22 +1,14 @@
 #include "compiled/cuda/device/sim/sim_device.h"
 
-#include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "compiled/cuda/device/sim/executor.h"
 #include "compiled/cuda/device/sim/gemm.h"
-#include "compiled/cuda/device/sim/linker.h"
+#include "compiled/cuda/device/sim/module.h"
 
 namespace lockstep::cuda {
 namespace sim {
 namespace {
-
-struct SimModule : Module {
-  std::string text;  // The kernels point into it.
-  std::vector<Buffer> variables;
-  std::map<std::string, Kernel> kernels;
-};
 
 class SimDevice : public Device {
  public:
@@ -28,21 +20,7 @@ class SimDevice : public Device {
   CompileOptions compile_options() const override { return {}; }
 
   absl::StatusOr<std::unique_ptr<Module>> Load(const CompiledCode& code) override {
-    auto module = std::make_unique<SimModule>();
-    module->text = code.ptx;
-    ASSIGN_OR_RETURN(const PtxModule ptx, ParsePtx(module->text));
-
-    std::vector<Placement> placements;
-    RETURN_IF_ERROR(Place(ptx.variables, *module, placements));
-    for (const Function& function : ptx.functions) {
-      RETURN_IF_ERROR(Place(function.variables, *module, placements));
-    }
-    for (const Function& function : ptx.functions) {
-      if (!function.is_kernel) continue;
-      ASSIGN_OR_RETURN(module->kernels[std::string(function.name)],
-                       LinkKernel(ptx, function, placements));
-    }
-    return module;
+    return LoadedModule::Load(code.ptx, memory_);
   }
 
   absl::StatusOr<Buffer> Allocate(size_t bytes) override {
@@ -79,10 +57,8 @@ class SimDevice : public Device {
 
   absl::Status Launch(const Module& module, const std::string& kernel, const LaunchConfig& config,
                       std::span<const KernelArg> args) override {
-    const auto& kernels = static_cast<const SimModule&>(module).kernels;
-    const auto found = kernels.find(kernel);
-    if (found == kernels.end()) return Internal("the module has no kernel named ", kernel);
-    return executor_.Launch(found->second, config, args);
+    ASSIGN_OR_RETURN(const Kernel* found, static_cast<const LoadedModule&>(module).Find(kernel));
+    return executor_.Launch(*found, config, args);
   }
 
   absl::Status Gemm(const GemmArgs& args) override { return RunGemm(args, memory_); }
@@ -90,22 +66,6 @@ class SimDevice : public Device {
 
  private:
   void Free(DevicePointer pointer) override { memory_.Free(pointer); }
-
-  // Gives each global and constant variable a buffer. What the initialiser leaves out is zero.
-  absl::Status Place(const std::vector<Variable>& variables, SimModule& module,
-                     std::vector<Placement>& placements) {
-    for (const Variable& variable : variables) {
-      const bool global = variable.space == Space::kGlobal || variable.space == Space::kConstant;
-      if (!global || variable.external) continue;
-      ASSIGN_OR_RETURN(Buffer buffer, Allocate(variable.bytes));
-      std::vector<uint8_t> contents = variable.initial;
-      contents.resize(variable.bytes);
-      RETURN_IF_ERROR(Upload(buffer.pointer(), contents.data(), contents.size()));
-      placements.push_back({&variable, buffer.pointer()});
-      module.variables.push_back(std::move(buffer));
-    }
-    return absl::OkStatus();
-  }
 
   GlobalMemory memory_;
   Executor executor_;

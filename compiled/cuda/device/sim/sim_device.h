@@ -12,6 +12,8 @@ struct SimLimits {
   int64_t steps = int64_t{1} << 27;
   // For all buffers together, and again for the registers and stacks of a block.
   uint64_t memory_bytes = uint64_t{1} << 31;
+  // For a block. A kernel that opts in, as Triton's do, gets more.
+  uint64_t shared_bytes = 48 << 10;
 };
 
 // The device that interprets PTX on the CPU and checks every memory access. Load accepts any bytes.

@@ -35,6 +35,7 @@ class Symbols {
   // Nothing for a variable that has no memory here, such as one defined in another module.
   std::optional<uint64_t> AddressOf(const Variable& variable);
 
+  Kernel& kernel() { return kernel_; }
   RowId NewRow() { return kernel_.row_count++; }
   RowId Literal(uint64_t bits);
 

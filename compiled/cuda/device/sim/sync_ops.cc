@@ -1,5 +1,7 @@
 // Barriers, shuffles and votes. The executor gathers the lanes; these handlers exchange the data.
 
+#include <algorithm>
+
 #include "compiled/cuda/device/sim/decoder.h"
 
 namespace lockstep::cuda::sim {
@@ -44,13 +46,33 @@ void Vote(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   });
 }
 
+void Reduce(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  const auto value = [&](int lane) -> int64_t {
+    return Extend(warp.rows[instruction.in[1]][lane], instruction.mode.type);
+  };
+  int64_t total = value(std::countr_zero(lanes));
+  ForEachLane(lanes & (lanes - 1), [&](int lane) {
+    const int64_t next = value(lane);
+    const std::array totals = {total + next, std::min(total, next), std::max(total, next),
+                               total & next, total | next,          total ^ next};
+    total = totals[instruction.mode.variant];
+  });
+  ForEachLane(lanes, [&](int lane) { warp.rows[instruction.out[0]][lane] = total; });
+}
+
+void Elect(Warp& warp, const Instruction& instruction, LaneMask lanes) {
+  const int leader = std::countr_zero(lanes);
+  ForEachLane(lanes, [&](int lane) {
+    warp.rows[instruction.out[0]][lane] = leader;
+    warp.rows[instruction.out[1]][lane] = lane == leader;
+  });
+}
+
 void ActiveMask(Warp& warp, const Instruction& instruction, LaneMask lanes) {
   ForEachLane(lanes, [&](int lane) { warp.rows[instruction.out[0]][lane] = lanes; });
 }
 
 void SyncWarp(Warp& warp, const Instruction&, LaneMask) { ++warp.sync_count; }
-
-void Nothing(Warp&, const Instruction&, LaneMask) {}
 
 uint64_t Count(Inputs x) { return x.b; }
 uint64_t Any(Inputs x) { return x.b != 0; }
@@ -91,6 +113,22 @@ void DecodeVote(Decoder& decoder) {
   decoder.instruction().in[1] = decoder.Source(1, kPredicateType);
 }
 
+void DecodeReduce(Decoder& decoder) {
+  const int operation = decoder.TakeOneOf({"add", "min", "max", "and", "or", "xor"});
+  const Type type = decoder.TakeIntegerType();
+  if (operation < 0 || type.bits != 32) return decoder.Reject("it has no known operation");
+  GatherLanes(decoder, Reduce, 3);
+  decoder.mode().variant = operation;
+  decoder.instruction().out[0] = decoder.Destination(0);
+  decoder.instruction().in[1] = decoder.Source(1, type);
+}
+
+void DecodeElect(Decoder& decoder) {
+  GatherLanes(decoder, Elect, 2);
+  const Operand& results = decoder.OperandAt(0, Operand::kPair);
+  for (int i : {0, 1}) decoder.instruction().out[i] = decoder.Destination(results.terms[i]);
+}
+
 void DecodeReducingBarrier(Decoder& decoder) {
   constexpr std::array<Handler, 3> kHandlers = {Lanewise<Count>, Lanewise<Any>, Lanewise<None>};
   const int operation = decoder.TakeOneOf({"popc", "or", "and"});
@@ -127,7 +165,13 @@ void DecodeActiveMask(Decoder& decoder) {
 
 // Every write is visible at once, so a fence has nothing to do.
 void DecodeFence(Decoder& decoder) {
-  decoder.TakeAll({"sc", "acq_rel", "cta", "gl", "gpu", "sys"});
+  decoder.TakeAll({"sc", "acq_rel", "cta", "gl", "gpu", "sys", "proxy", "async", "shared::cta"});
+  decoder.instruction().run = Nothing;
+}
+
+// Launches never overlap.
+void DecodeGridDependency(Decoder& decoder) {
+  decoder.TakeOneOf({"wait", "launch_dependents"});
   decoder.instruction().run = Nothing;
 }
 
@@ -135,7 +179,8 @@ constexpr Opcode kOpcodes[] = {
     {"shfl", DecodeShuffle},          {"bar", DecodeBarrier},
     {"barrier", DecodeBarrier},       {"vote", DecodeVote},
     {"membar", DecodeFence},          {"fence", DecodeFence},
-    {"activemask", DecodeActiveMask},
+    {"activemask", DecodeActiveMask}, {"redux", DecodeReduce},
+    {"elect", DecodeElect},           {"griddepcontrol", DecodeGridDependency},
 };
 
 }  // namespace

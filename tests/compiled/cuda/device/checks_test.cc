@@ -43,6 +43,9 @@ constexpr struct {
     {"if (t % 2) out[i] = __shfl_sync(~0u, t, 1); __syncthreads();", "warp divergence"},
     {"while (*(volatile int*)in) {}", "step limit"},
     {"if (i == 70) __trap();", "trapped"},
+    {"assert(i != 70);", "device-side assert triggered: i != 70"},
+    {"asm volatile(\"red.global.add.v2.f32 [%0], {%1, %1};\" :: \"l\"(in + 1), \"f\"(1.0f));",
+     "misaligned access of 8 bytes"},
 };
 
 TEST(SimChecksTest, FaultsAreReportedAndLeaveTheDeviceUsable) {

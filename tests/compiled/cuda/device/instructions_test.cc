@@ -116,6 +116,34 @@ constexpr Case kCases[] = {
     {"setp.neu.f32 p, a32, b32", 1, kNan, 0},
     {"setp.eq.ftz.f32 p, a32, b32", 1, 1, 0},
     {"testp.subnormal.f32 p, a32", 1, 1},
+    {"add.f16x2 d32, a32, b32", 0x44004200, 0x40003C00, 0x40004000},
+    {"fma.rn.bf16x2 d32, a32, b32, c32", 0x40E0C000, 0x40003F80, 0x4040C040, 0x3F803F80},
+    {"max.f16x2 d32, a32, b32", 0x40003C00, 0x4000BC00, 0x7E003C00},
+    {"{ .reg .pred q; setp.lt.f16x2 q|p, a32, b32; }", 1, 0x3C004000, 0x40003C00},
+    {"cvt.rn.f16x2.f32 d32, a32, b32", 0x3C00C000, F(1), F(-2)},
+    {"cvt.rn.bf16x2.f32 d32, a32, b32", 0x3F823F80, 0x3F818000, 0x3F808000},
+    {"cvt.rna.tf32.f32 d32, a32", 0xBF802000, 0xBF801000},
+    {"dp4a.s32.u32 d32, a32, b32, c32", 0xFFFFFF08, 0x01FF, 0x02FF, 5},
+};
+
+constexpr Case kHopperCases[] = {
+    {"cvt.rn.tf32.f32 d32, a32", 0x3F800000, 0x3F801000},
+    {"min.s16x2 d32, a32, b32", 0xFFFF0001, 0xFFFF0002, 0x00030001},
+    {"cvt.rn.satfinite.e4m3x2.f32 d16, a32, b32", 0x7E81, F(1e9F), F(-0x1p-9F)},
+    {"cvt.rn.satfinite.e5m2x2.f32 d16, a32, b32", 0xFB3C, 0xFF800000, F(1.125F)},
+    {"cvt.rn.f16x2.e4m3x2 d32, a16", 0x5F009800, 0x7E81},
+};
+
+// A GPU's reciprocal may differ from these in the last bit, but not on these operands.
+constexpr Case kApproximateCases[] = {
+    // As measured on a GPU in triton-lang/triton#10661. The exact quotient is 5.
+    {"div.full.f32 d32, a32, b32", 0x40A00001, F(4.6875F), F(0.9375F)},
+    {"div.full.f32 d32, a32, b32", F(0.5F), F(0x1p126F), F(0x1p127F)},
+    {"div.approx.f32 d32, a32, b32", 0, F(0x1p126F), F(0x1p127F)},
+    {"div.full.f32 d32, a32, b32", F(2), 2, 1},
+    {"div.full.ftz.f32 d32, a32, b32", 0, 1, F(1)},
+    {"ex2.approx.f32 d32, a32", F(0x1p-130F), F(-130)},
+    {"ex2.approx.ftz.f32 d32, a32", 0, F(-130)},
 };
 
 std::string KernelAround(const char* code) {
@@ -153,6 +181,19 @@ TEST_P(EachDevice, InstructionsGiveTheDocumentedBits) {
   }
 }
 
+TEST_P(EachDevice, ApproximateInstructionsAreNotExact) {
+  for (const Case& c : kApproximateCases) {
+    EXPECT_EQ(Evaluate(device(), c.code, {c.a, c.b, c.c, 0})[3], c.expected) << c.code;
+  }
+}
+
+TEST(SimTest, HoppersInstructionsGiveTheDocumentedBits) {
+  const auto sim = OrDie(OpenDevice("sim"));
+  for (const Case& c : kHopperCases) {
+    EXPECT_EQ(Evaluate(*sim, c.code, {c.a, c.b, c.c, 0})[3], c.expected) << c.code;
+  }
+}
+
 TEST_F(SimAgainstGpu, InstructionsAgreeOnRandomOperands) {
   // No width of any operand is zero or NaN, where some results are unspecified.
   std::mt19937_64 random(1);
@@ -175,6 +216,18 @@ TEST(NumbersTest, NarrowingMatchesIndependentConversions) {
     ASSERT_EQ(sim::FloatBits(value, {sim::Type::kFloat, 16}), fp16_ieee_from_fp32_value(value));
     ASSERT_EQ(sim::FloatBits(value, {sim::Type::kBrainFloat, 16}),
               (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+  }
+}
+
+TEST(NumbersTest, EveryEightBitFloatSurvivesARoundTrip) {
+  for (const sim::Type type : {sim::Type{sim::Type::kE4M3, 8}, sim::Type{sim::Type::kE5M2, 8}}) {
+    int finite = 0;
+    for (uint64_t bits = 0; bits < 256; ++bits) {
+      if (!std::isfinite(sim::FloatValue(bits, type))) continue;
+      ++finite;
+      EXPECT_EQ(sim::FloatBits(sim::FloatValue(bits, type), type), bits);
+    }
+    EXPECT_EQ(finite, type.kind == sim::Type::kE4M3 ? 254 : 248);
   }
 }
 

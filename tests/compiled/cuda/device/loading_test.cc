@@ -72,6 +72,10 @@ TEST(PtxTest, WhatIsNotModelledIsAnErrorWithItsLine) {
   const std::pair<const char*, const char*> cases[] = {
       {"tex.1d.v4.f32.s32 r, r;", "'tex.1d.v4.f32.s32' on PTX line 3: the instruction is unknown"},
       {"add.sat.s32 r, r, r;", "the modifier .sat is unknown"},
+      {"mul.lo.s16x2 r, r, r;", "it takes no pair"},
+      {"add.e4m3 r, r, r;", "does not take this type"},
+      {"cp.async.bulk.commit_group;", "bulk and tensor copies"},
+      {"mma.sync.aligned.m16n8k64.row.col.s32.s8.s8.s32 {r}, {r}, {r}, {r};", "this shape"},
       {"add.s32 r, r;", "needs 3 operands"},
       {"add.f32 r, r, 1;", "not a number of its type"},
       {"mov.b32 r, %clock;", "'%clock' is unknown"},
@@ -89,6 +93,12 @@ TEST(PtxTest, WhatIsNotModelledIsAnErrorWithItsLine) {
     const std::string ptx =
         absl::StrCat(".func loop { call loop; }\n.entry k() { .reg .b32 r;\n", code, "}");
     EXPECT_THAT(device->Load({.ptx = ptx}), FailsWith(error));
+  }
+}
+
+TEST(PtxTest, WhatIsNotModelledMakesAProgramUnsupported) {
+  for (const char* ptx : {".entry k() { tex.1d r; }", ".entry k() .explicitcluster {}"}) {
+    EXPECT_EQ(OpenSim()->Load({.ptx = ptx}).status().code(), absl::StatusCode::kUnimplemented);
   }
 }
 

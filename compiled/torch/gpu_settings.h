@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "compiled/target.h"
+
+namespace lockstep {
+
+// What a campaign varies in Inductor's Triton kernels, beside the settings that any program has.
+std::vector<DrawnSetting> GpuSettings();
+
+// The call of script_helpers.py that makes the autotuner's choices those of the program.
+std::string AutotunerPin(const Program& program);
+bool PinsAutotuner(const Program& program);
+
+}  // namespace lockstep
