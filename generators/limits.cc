@@ -17,6 +17,15 @@ void Scale(const std::string& name, double factor, Profile::Weights& weights) {
   }
 }
 
+double WeightOfFamily(const Profile& profile, Family family) {
+  double weight = 0;
+  for (size_t i = 0; i < gen::Moves().size(); ++i) {
+    const gen::Move& move = gen::Moves()[i];
+    if (move.family == family && move.supplies_family) weight += profile.weights.moves[i];
+  }
+  return weight;
+}
+
 }  // namespace
 
 // Vetting has the last word. The rest saves drawing what it would throw away.
@@ -47,6 +56,11 @@ Generator Without(const Generator& generator, const std::set<std::string>& unsup
 Generator WithOpFactors(const Generator& generator, const std::map<std::string, double>& factors) {
   Profile profile = generator.profile();
   for (const auto& [name, factor] : factors) Scale(name, factor, profile.weights);
+  // A program that is to have a family gets one of its moves, however light they all are.
+  for (size_t i = 0; i < kFamilies.size(); ++i) {
+    const double before = WeightOfFamily(generator.profile(), kFamilies[i]);
+    if (before > 0) profile.chances.families[i] *= WeightOfFamily(profile, kFamilies[i]) / before;
+  }
   return Generator(std::make_shared<const Profile>(std::move(profile)));
 }
 

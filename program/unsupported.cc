@@ -18,10 +18,10 @@ using Words = std::set<std::string>;
 
 // Most are those of Features.
 constexpr std::array kProperties = {
-    "writes_input",   "overlapping_inputs", "strided_input",  "offset_input",  "empty_input",
-    "scalar_input",   "parameter",          "buffer",         "library_op",    "autograd_function",
-    "dynamic_shapes", "several_calls",      "shape_changes",  "dtype_changes", "stride_changes",
-    "offset_changes", "state_changes",      "scalar_changes", "hard_data"};
+    "writes_input",      "overlapping_inputs", "strided_input", "offset_input",   "empty_input",
+    "scalar_input",      "none_input",         "parameter",     "buffer",         "library_op",
+    "autograd_function", "dynamic_shapes",     "several_calls", "shape_changes",  "dtype_changes",
+    "stride_changes",    "offset_changes",     "state_changes", "scalar_changes", "hard_data"};
 
 bool HasSameElements(const ObservedTensor& a, const ObservedTensor& b) {
   return a.ints == b.ints &&

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_split.h"
 #include "generators/limits.h"
 
 namespace lockstep {
@@ -11,6 +12,20 @@ namespace {
 constexpr double kLeastFactor = 0.03;
 
 }  // namespace
+
+Tally SuspectOps(const Tally& ops, const Comparison& refusal) {
+  const std::string& text =
+      refusal.divergences.empty() ? refusal.reason : refusal.divergences.front().error;
+  Tally named;
+  for (const absl::string_view word : absl::StrSplit(text, absl::ByAnyChar(" :,'\"()<>"))) {
+    // As in aten.fmin.default. Many bare names of ops are plain English too.
+    const std::vector<std::string> parts = absl::StrSplit(word, '.', absl::SkipEmpty());
+    for (const std::string& part : parts) {
+      if (parts.size() > 1 && ops.contains(part)) named[part] = 1;
+    }
+  }
+  return named.empty() ? ops : named;
+}
 
 absl::StatusOr<std::optional<GeneratedProgram>> AdaptiveSource::Next(uint64_t index,
                                                                      const std::function<bool()>&) {
@@ -27,7 +42,7 @@ void AdaptiveSource::Learn(const Counts& counts) {
   std::map<std::string, double> factors;
   for (const auto& [op, refused] : refusals->second) {
     const int64_t taken = CountOf(counts, "ops", op) - refused;
-    if (refused < 2 || refused <= 2 * taken) continue;
+    if (refused < 2 || refused <= taken) continue;
     const double odds = static_cast<double>(taken + 1) / static_cast<double>(refused + 1);
     factors[op] = std::max(odds * odds, kLeastFactor);
   }

@@ -6,8 +6,12 @@
 
 namespace lockstep {
 
-// The group of Counts with, for each op, the programs that have it and that the target refused.
+// The group of Counts with, for each op, the programs that have it and that the target refused
+// or never got.
 inline constexpr char kRefusedOps[] = "refused_ops";
+
+// Of a refused program's ops, those that the refusal names; if it names none, all.
+Tally SuspectOps(const Tally& ops, const Comparison& refusal);
 
 // Draws fewer of the ops that the target keeps refusing. Program `index` of a seed then depends on
 // what has come before it.

@@ -39,8 +39,7 @@ bool IsLarge(const Program& program) {
   return elements > kMostElements;
 }
 
-// The target gave no result for it.
-bool IsRefusal(const Comparison& comparison) {
+bool GaveNoResult(const Comparison& comparison) {
   return comparison.verdict == Verdict::kUnsupported ||
          (!comparison.divergences.empty() &&
           comparison.divergences.front().kind <= DivergenceKind::kError);
@@ -161,10 +160,10 @@ class Campaign {
       RETURN_IF_ERROR(diagnosis.status());
       hit = std::make_shared<Failing>(Failing{std::move(trial), *std::move(diagnosis)});
     }
-    if (hit != nullptr && hit->diagnosis.is_upstream) {
-      counts["judged"]["upstream"] = 1;
-    } else if (IsRefusal(checked->comparison)) {
-      counts[kRefusedOps] = counts["ops"];
+    const bool is_upstream = hit != nullptr && hit->diagnosis.is_upstream;
+    if (is_upstream) counts["judged"]["upstream"] = 1;
+    if (is_upstream || GaveNoResult(checked->comparison)) {
+      counts[kRefusedOps] = SuspectOps(counts["ops"], checked->comparison);
     }
     const auto apply = [this, index, hit,
                         counts = std::move(counts)](int committer) -> absl::StatusOr<bool> {

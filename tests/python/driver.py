@@ -9,6 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 BINARY = Path(os.environ.get("LOCKSTEP_BINARY", ROOT / "build/lockstep"))
 SUITE = ROOT / "corpus/conformance"
+TORCH = os.environ.get("LOCKSTEP_PYTHON", str(ROOT / ".deps/torch/bin/python"))
 
 # Two faults of one stage that many programs show, and options that show them without NVRTC.
 FAULT = "view-write-lost"

@@ -4,9 +4,8 @@ import os
 import subprocess
 import sys
 
-from driver import BINARY, ROOT, SUITE
+from driver import BINARY, ROOT, SUITE, TORCH
 
-TORCH = os.environ.get("LOCKSTEP_PYTHON", str(ROOT / ".deps/torch/bin/python"))
 FAMILIES = ["vmap", "custom_ops", "nested", "control_flow", "mutation"]
 
 

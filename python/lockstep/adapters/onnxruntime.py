@@ -1,5 +1,6 @@
 """ONNX Runtime on the CPU, through torch.onnx.export."""
 
+import functools
 import os
 from typing import Any
 
@@ -15,7 +16,7 @@ from .inference_runtime import (
     called_like,
     if_both_agree,
 )
-from .torch_export import AS_IT_IS, CHECK_GUARDS, EXPORT_MODULES, NON_STRICT, export_stage
+from .torch_export import CHECK_GUARDS, EXPORT_MODULES, NON_STRICT, export_stage
 
 
 def in_onnxruntime(exported: Any, optimize: bool) -> Any:
@@ -81,18 +82,28 @@ REFUSALS = [
 ]
 
 
+def keep_function_registry() -> None:
+    """Each export would build the same registry anew, which is most of its time."""
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    cached = functools.cache(ONNXRegistry.from_torchlib)
+    ONNXRegistry.from_torchlib = staticmethod(cached)
+    torch.onnx.export(torch.nn.ReLU(), (torch.ones(1),), dynamo=True, verbose=False)
+
+
 def adapter(setup: Setup) -> Adapter:
     if setup.device != "cpu":
         raise BadTarget(f"onnxruntime runs on the device cpu, not {setup.device!r}")
     if torch.__version__ < "2.6":
         raise EnvironmentFailure("the ONNX exporter of torch.export needs PyTorch 2.6")
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    keep_function_registry()
     return Adapter(
         [*UPSTREAM, *STAGES],
-        export_stage("warm_up", [NON_STRICT, export_line(True), AS_IT_IS], USES),
+        UPSTREAM[-1],
         family="onnxruntime",
         upstream_stages=len(UPSTREAM),
-        modules=[*EXPORT_MODULES, "torch.onnx._internal.exporter._compat", "onnx.reference"],
+        modules=[*EXPORT_MODULES, "onnx.reference.ops", "onnxruntime"],
         unsupported=UNSUPPORTED,
         refusals=REFUSALS,
         reports_root_cause=True,

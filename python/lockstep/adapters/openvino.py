@@ -26,17 +26,20 @@ def import_openvino() -> Any:
     return openvino
 
 
-def through_numpy(infer: Any) -> Any:
-    return lambda tensors: [
-        torch.from_numpy(result.copy()) for result in infer([x.numpy() for x in tensors])
-    ]
+def through_numpy(model: Any, infer: Any) -> Any:
+    def run(tensors: list[torch.Tensor]) -> list[torch.Tensor]:
+        # The converter drops the first input if it is unused.
+        arrays = [x.numpy() for x in tensors[len(tensors) - len(model.inputs) :]]
+        return [torch.from_numpy(result.copy()) for result in infer(arrays)]
+
+    return run
 
 
 def in_cpu_plugin(model: Any) -> Any:
     # By default the plugin may compute float32 in bfloat16.
     config = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
     compiled = import_openvino().Core().compile_model(model, "CPU", config)
-    return through_numpy(lambda arrays: compiled(arrays).to_tuple())
+    return through_numpy(model, lambda arrays: compiled(arrays).to_tuple())
 
 
 def in_two_evaluators(model: Any) -> Any:
@@ -47,7 +50,7 @@ def in_two_evaluators(model: Any) -> Any:
         model.evaluate(results, [openvino.Tensor(array) for array in arrays])
         return [result.data for result in results]
 
-    return if_both_agree(lambda: in_cpu_plugin(model), lambda: through_numpy(evaluate))
+    return if_both_agree(lambda: in_cpu_plugin(model), lambda: through_numpy(model, evaluate))
 
 
 def stage(name: str, run: str, *helpers: Any) -> Stage:
@@ -64,6 +67,13 @@ def stage(name: str, run: str, *helpers: Any) -> Stage:
 STAGES = [
     stage("converter", "in_two_evaluators(model)", if_both_agree, in_two_evaluators),
     stage("cpu_plugin", "in_cpu_plugin(model)"),
+]
+OWN_LIMITS = [
+    "bfloat16",  # Its Python API passes tensors through NumPy, which has none.
+    "float64",  # The CPU plugin computes it in float32; see its page on inference precision.
+    "scalar_input",  # The converter gives these no rank, which the CPU plugin refuses.
+    "none_input",
+    "scan",  # Not in the converter's table of ops.
 ]
 REFUSALS = [
     NO_SECOND_OPINION,
@@ -85,6 +95,6 @@ def adapter(setup: Setup) -> Adapter:
         family="openvino",
         upstream_stages=len(UPSTREAM),
         modules=[*EXPORT_MODULES, "openvino.frontend.pytorch.fx_decoder"],
-        unsupported=[*UNSUPPORTED, "bfloat16", "float64"],
+        unsupported=[*UNSUPPORTED, *OWN_LIMITS],
         refusals=REFUSALS,
     )
