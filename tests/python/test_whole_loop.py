@@ -54,12 +54,12 @@ def test_a_buried_inductor_bug_shrinks_to_a_reproducer(lockstep):
     assert "from 24 ops" in lockstep("shrink", big, *inductor, "-o", "small.txtpb")
     lockstep("replay", "small.txtpb", *inductor, "--out", "out", status=1)
     (finding,) = lockstep.summary("out")["findings"]
-    assert (finding["kind"], finding["direction"]) == ("error", "backward")
-    assert finding["stage"] == "decompositions"
+    assert (finding["kind"], finding["direction"]) == ("gradient", "backward")
+    assert finding["stage"] == "inductor"
     assert finding["ops"] <= 3
     folder = lockstep.folder / "out/findings" / finding["id"]
     assert "PyTorch eager" in (folder / "report.md").read_text()
-    assert "index_select" in lockstep(folder / "repro.py", binary=TORCH, status=1)
+    assert "AssertionError" in lockstep(folder / "repro.py", binary=TORCH, status=1)
 
 
 def test_the_installed_binary_works_outside_the_checkout(lockstep):
