@@ -6,6 +6,8 @@
 namespace lockstep {
 
 inline constexpr char kDefaultTarget[] = "cuda";
+// What a script's torch.compile is, unless it says otherwise.
+inline constexpr char kUsualScriptTarget[] = "torch:inductor";
 
 struct TargetTraits {
   bool has_narrow_stages = false;    // So narrow that a symptom alone tells one bug from another.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "compiled/traits.h"
 #include "corpus/recorder.h"
 #include "harness/commands/check_findings.h"
 #include "harness/commands/commands.h"
@@ -145,7 +146,7 @@ class Bench {
 
 absl::StatusOr<std::vector<TargetChoice>> ChooseFileTargets(const Options& options) {
   Options named = options;
-  if (options.target.empty()) named.target = EagerTwinOf({}).name;
+  if (options.target.empty()) named.target = kUsualScriptTarget;
   ASSIGN_OR_RETURN(std::vector<TargetChoice> choices, ChooseTargets(named));
   for (TargetChoice& choice : choices) {
     if (options.target.empty()) choice.name.clear();

@@ -9,6 +9,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/str_join.h"
+#include "compiled/simulated_gpu/provide.h"
 #include "compiled/torch/check/foreground_process.h"
 #include "compiled/torch/importer/importer.h"
 #include "compiled/torch/python_launch.h"
@@ -59,7 +60,7 @@ Json RequestJson(const ScriptRequest& request, const std::string& folder) {
 }
 
 DivergenceKind KindNamed(const std::string& name) {
-  for (int kind = 0; kind <= static_cast<int>(DivergenceKind::kAbsentGradient); ++kind) {
+  for (int kind = 0; kind <= static_cast<int>(DivergenceKind::kSubnormal); ++kind) {
     if (name == KindName(static_cast<DivergenceKind>(kind)))
       return static_cast<DivergenceKind>(kind);
   }
@@ -189,9 +190,9 @@ absl::StatusOr<ScriptOutcome> RunScript(const ScriptRequest& request) {
            .watched_folder = folder,
            .timeout_seconds = request.target.supervision.timeout_seconds};
   }
-  ASSIGN_OR_RETURN(
-      const Ending ending,
-      RunInForeground(PackageLaunch(python, "check.main", arguments), outcome.folder->path(), how));
+  Launch launch = PackageLaunch(python, "check.main", arguments);
+  if (request.target.device == "sim") ProvideSimulatedGpu(launch);
+  ASSIGN_OR_RETURN(const Ending ending, RunInForeground(launch, outcome.folder->path(), how));
 
   Records records(outcome);
   Json own;

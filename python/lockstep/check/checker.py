@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import importlib
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +12,9 @@ from typing import Any
 import torch
 
 from ..environment import machine_problem
-from . import ambient, distributed, errors, locate, oracle, user_code
+from ..simulated_gpu.errors import unsupported_reason
+from ..simulated_gpu.launches import Simulator
+from . import ambient, distributed, errors, flushing, locate, oracle, user_code
 from .autograd_graph import next_node_number
 from .call import Call, Site, Trial
 from .comparison import Difference
@@ -58,6 +61,7 @@ class Checker:
         self.backends: dict[str, None] = {}
         self.devices: dict[str, None] = {}
         self.machine_problem = ""
+        self.simulator: Simulator | None = None  # Set if the GPU is `sim`.
         self.explained: list[BaseException] = []  # Errors that the result accounts for.
         self.blames_eager = True  # For an error outside any compiled call.
         self.undo = contextlib.ExitStack()
@@ -203,6 +207,8 @@ class Checker:
         judgement = oracle.judge(trial, expected, actual)
         self._count(judgement)
         minor = judgement.comparison.minor
+        if self.simulator:
+            self._allow_for_simulator(judgement, locate.Symptom(expected, actual, judgement))
         if self._strict and minor and not judgement.difference:
             judgement.difference = minor[0]
         if judgement.difference:
@@ -217,6 +223,18 @@ class Checker:
         for note in judgement.notes + remarks[:1]:
             self.note(site.name, note)
         return judgement
+
+    def _allow_for_simulator(self, judgement: oracle.Judgement, symptom: locate.Symptom) -> None:
+        minor, difference = judgement.comparison.minor, judgement.difference
+        minor[:] = [found for found in minor if found.kind != "stride"]  # Eager's are a stand-in's.
+        if difference and symptom.path in judgement.comparison.spreads:
+            with contextlib.suppress(Exception):
+                if flushing.explains(judgement.trial, symptom):
+                    message = f"{difference.message}, as subnormals are flushed to zero"
+                    minor.insert(
+                        0, dataclasses.replace(difference, kind="subnormal", message=message)
+                    )
+                    judgement.difference = None
 
     def _count(self, judgement: oracle.Judgement) -> None:
         result, undecided = self.result, set(judgement.undecided)
@@ -236,6 +254,9 @@ class Checker:
         in_backward = trial.backward is not None or site.is_backward
         if machine_problem(error):
             self.doubt(_label(trial), site.name, f"not compared, since {machine_problem(error)}")
+        elif lack := self.lack_behind(expected.error, actual.error):
+            self.explained += [actual.error] if actual.error else []
+            self.doubt(_label(trial), site.name, f"not compared, since {lack}")
         elif expected.error and actual.error:
             self.note(site.name, f"call {trial.call.number} raises in eager too, {summary[:120]}")
             self.eager_failed(expected.error, in_backward, site.name, trial, actual.error)
@@ -259,6 +280,10 @@ class Checker:
             self.explained.append(error)
             self._report(finding, trial, locate.Symptom(expected, actual, None))
 
+    def lack_behind(self, *raised: BaseException | None) -> str:
+        """What the simulated GPU lacks, if that caused one of these errors."""
+        return unsupported_reason("\n".join(map(str, raised))) if self.simulator else ""
+
     def eager_failed(
         self,
         error: BaseException,
@@ -269,6 +294,11 @@ class Checker:
     ) -> None:
         """PyTorch is at fault if it asserts, or if it cannot differentiate what it computed."""
         self._note_machine(error)
+        if lack := self.lack_behind(error):
+            self.explained.append(error)
+            self.doubt(name, name, f"it cannot go on, since {lack}")
+        if self.simulator:  # Eager runs on stand-ins.
+            return
         is_bug = errors.is_internal_assertion(error) or (
             in_backward and not errors.blames_script(error) and not errors.is_refusal(error)
         )
@@ -299,6 +329,8 @@ class Checker:
     def _report(self, finding: Finding, trial: Trial, symptom: locate.Symptom) -> None:
         self._diverged.add(trial.call.site.identity)
         self.result.findings.append(finding)
+        if self.simulator and finding.kind != "error":
+            finding.notes += [f"{warning}." for warning in self.simulator.warnings][:1]
         self.listener.changed()
         try:
             locate.locate(finding, trial, symptom)

@@ -120,10 +120,21 @@ class Comparison:
         elif _is_tensor(e) or (_is_real(e) and _is_real(a)):
             x, y = as_numbers(e), as_numbers(a)
             self.sizes[path] = x.numel()
+            if x.is_cuda and x.dtype in (torch.float32, torch.bfloat16):
+                y = self._unflushed(path, x, y)
             if not torch.equal(x, y):
                 self.spreads[path] = Spread(x, y)
             if _is_tensor(e) and path.startswith(RESULT):
                 self._compare_properties(path, e, a)
+
+    def _unflushed(self, path: str, x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        """`y`, with eager's subnormals where Triton has flushed them to zero."""
+        flushed = (y == 0) & (x != 0) & (x.abs() < torch.finfo(torch.float32).tiny)
+        if not flushed.any():
+            return y
+        words = f"is 0 when compiled, where eager has the subnormal {float(x[flushed][0]):.3g}"
+        self.minor.append(self._difference(path, words, "subnormal"))
+        return torch.where(flushed, x, y)
 
     def _compare_properties(self, path: str, e: torch.Tensor, a: torch.Tensor) -> None:
         site = self._call.site

@@ -11,7 +11,7 @@ import traceback
 import types
 from typing import Any
 
-from ..environment import machine_problem, switched_off
+from ..environment import EnvironmentFailure, machine_problem, switched_off
 from .record import Record
 
 
@@ -61,6 +61,9 @@ def _failure(error: BaseException, record: Record) -> str:
             print(error.code, file=sys.stderr)
             return f"it exited with the message: {error.code}"
         return f"it exited with status {error.code}" if error.code else ""
+    if isinstance(error, EnvironmentFailure):
+        record.facts["broken"] = str(error)
+        return ""
     if type(error).__name__ == "BadCase":
         return str(error)
     if not record.interception:

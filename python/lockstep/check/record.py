@@ -8,7 +8,9 @@ import os
 import time
 from typing import Any
 
+from .. import simulated_gpu
 from ..environment import switched_off
+from ..simulated_gpu.adapter import CAVEATS
 from ..user_files import is_file, load_file
 from . import backends
 from .on_import import when_torch_is_imported
@@ -48,6 +50,8 @@ class Record:
         starter = _StartsChild(self._request)
         multiprocessing.spawn.get_preparation_data = lambda name: {**real(name), "": starter}
         os.register_at_fork(after_in_child=self._forget_parent)
+        if self._request["device"] == "sim":
+            simulated_gpu.stand_in_for_cuda()
         when_torch_is_imported(self._install)
 
     def _forget_parent(self) -> None:
@@ -63,6 +67,10 @@ class Record:
 
         request = self._request
         checker = Checker(self, request.get("max_calls"), request["strict"])
+        device = request["device"]
+        if device == "sim":
+            device, checker.simulator = "cuda", simulated_gpu.install()
+            checker.result.notes += CAVEATS
         self.interception = Interception(checker)
         self.interception.install()
         for name in request["preloads"]:
@@ -70,8 +78,8 @@ class Record:
         if backends.is_backend(request["target"]):
             self.interception.override = backends.options_for(request["target"])
         self.interception.keeps_own_backends = request["is_case"]
-        if request["device"] not in ("", "cpu"):
-            torch.set_default_device(request["device"])
+        if device not in ("", "cpu"):
+            torch.set_default_device(device)
 
     def entering(self, what: str, site: Any) -> None:
         from .locate import last_stage
@@ -114,7 +122,9 @@ class Record:
                 checker.result.as_json(),
                 version=torch.__version__,
                 targets=[backends.target_for(name) for name in checker.backends],
-                devices=list(checker.devices),
+                devices=[
+                    "sim" if checker.simulator and d == "cuda" else d for d in checker.devices
+                ],
                 broken=record["broken"] or checker.machine_problem,
             )
         path = os.path.join(self._request["folder"], f"{os.getpid()}.record")

@@ -12,7 +12,7 @@ class Finding:
 
     function: str
     call: int  # Among that function's calls, from 1.
-    kind: str  # error, shape, dtype, value, mutation, gradient, alias, stride or absent_gradient.
+    kind: str  # error, shape, dtype, value, mutation, gradient, alias, or a minor kind.
     message: str
     in_backward: bool = False
     stage: str = ""

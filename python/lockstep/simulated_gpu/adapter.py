@@ -9,7 +9,7 @@ CAVEATS = [
     "No GPU was used: Triton's PTX ran on sim, Lockstep's interpreter, as for an H100. ptxas did "
     "not run. `replay --device gpu` confirms or refutes a finding.",
     "On sim, CPU kernels stand in for ATen's CUDA kernels and cuBLAS. So only generated kernels "
-    "are under test, and the strides of outputs are not compared.",
+    "are under test, and the strides of results are not compared.",
 ]
 # A fault names its kernel after the ops in it, which change as a program shrinks.
 PLACE_OF_FAULT = r"(?s) \(kernel \w+, .*"

@@ -1,8 +1,11 @@
-"""Inductor on a GPU where nothing can be timed."""
+"""Inductor on a GPU where nothing can be timed, and where forks compile."""
 
+import gc
+import os
 from typing import Any
 
-from torch._inductor import compile_fx
+import torch
+from torch._inductor import codecache, compile_fx, config
 from torch._inductor.runtime import benchmarking
 
 from ..script_helpers import pin_autotuner
@@ -17,3 +20,17 @@ def stop_timing() -> None:
 
 def without_cuda_graph(model: Any, *args: Any, **kwargs: Any) -> Any:
     return model
+
+
+def hash_installation() -> None:
+    """For the keys of caches. Each fork would otherwise read hundreds of megabytes."""
+    codecache.torch_key()
+    codecache.CacheBase.get_system()
+
+
+def compile_cheaply() -> None:
+    """Skips what changes no kernel. For fuzzing; findings are confirmed without this."""
+    os.environ.update(TRITON_DISABLE_LINE_INFO="1", TRITON_STORE_BINARY_ONLY="1")
+    config.fx_graph_cache = config.benchmark_harness = False
+    torch._functorch.config.enable_autograd_cache = False
+    gc.set_threshold(200_000, 10, 10)

@@ -74,6 +74,7 @@ class Host:
         self.show = show
         self.simulator = simulated_gpu.install() if device == "sim" else None
         self.screens = screen and device == "cpu"
+        self.is_fuzzing = screen
         self.warm_forks: dict[tuple[str, bool], Fork] = {}
         self.proven: set[bool] = set()
         self.preloads = [user_files.located(name) for name in preloads]
@@ -100,6 +101,7 @@ class Host:
         self.adapter = listing.module.adapter(setup)
         if self.simulator:
             self.adapter = on_simulated_gpu(self.adapter)
+            simulated_gpu.inductor.hash_installation()
         self.stages = {stage.name: stage for stage in self.adapter.stages}
         if device in ("cpu", "sim"):
             import_all(self.adapter.modules)
@@ -206,6 +208,8 @@ class Host:
         """A first compile costs several times as much as a later one."""
 
         def start() -> Any:
+            if self.simulator and self.is_fuzzing:
+                simulated_gpu.inductor.compile_cheaply()
             return self.runner([stage], screen).answer
 
         key = (stage.name, screen)
