@@ -106,6 +106,7 @@ class Records {
     AddOnce(outcome_.notes, record.value("notes", Strings()));
     AddOnce(targets_, record.value("targets", Strings()));
     AddOnce(devices_, record.value("devices", Strings()));
+    AddOnce(caveats_, record.value("caveats", Strings()));
     if (broken_.empty()) broken_ = record.value("broken", "");
     if (record.contains("version")) version_ = record.value("version", "");
   }
@@ -121,13 +122,15 @@ class Records {
             .device = devices.empty() ? "cpu" : absl::StrJoin(devices, ","),
             .python = choice.python,
             .preloads = choice.preloads,
-            .device_option = choice.device};
+            .device_option = choice.device,
+            .caveats = caveats_};
   }
 
  private:
   ScriptOutcome& outcome_;
   Strings targets_;
   Strings devices_;
+  Strings caveats_;
   std::string version_;
   std::string broken_;
 };

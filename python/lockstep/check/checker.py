@@ -126,6 +126,8 @@ class Checker:
             torch.clear_autocast_cache()  # A cast that is kept would tie two calls together.
             distributed.share_buffers(site.original)
             call = Call(site, self.gate, self._vault, args, kwargs)
+            for saved in call.snapshot.tensors.values():
+                self.devices[saved.real.device.type] = None
             world = call.snapshot.real_world()
             expected = Trial(call).eager()
             if Trial(call).draws(expected):
@@ -186,8 +188,6 @@ class Checker:
         if site.options is None:
             call.backend = None
         judgement = self._judge(Trial(call), expected, actual)
-        for saved in call.snapshot.tensors.values():
-            self.devices[saved.real.device.type] = None
         if not is_compiled:
             self.note(site.name, f"call {call.number} ran no compiled graph, so it does not count")
         elif judgement:

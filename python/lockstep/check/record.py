@@ -16,6 +16,7 @@ from . import backends
 from .on_import import when_torch_is_imported
 from .results import Finding
 
+_NOT_ON_GPU = 'No compiled call was given a tensor on the simulated GPU; move them to "cuda".'
 _START_CHILD = """
 import sys
 sys.path.insert(0, root)
@@ -70,7 +71,6 @@ class Record:
         device = request["device"]
         if device == "sim":
             device, checker.simulator = "cuda", simulated_gpu.install()
-            checker.result.notes += CAVEATS
         self.interception = Interception(checker)
         self.interception.install()
         for name in request["preloads"]:
@@ -122,11 +122,13 @@ class Record:
                 checker.result.as_json(),
                 version=torch.__version__,
                 targets=[backends.target_for(name) for name in checker.backends],
-                devices=[
-                    "sim" if checker.simulator and d == "cuda" else d for d in checker.devices
-                ],
+                devices=list(checker.devices),
                 broken=record["broken"] or checker.machine_problem,
             )
+            if checker.simulator:
+                record.update(devices=["sim"], caveats=CAVEATS)
+                if checker.devices and "cuda" not in checker.devices:
+                    record["doubts"] = [*checker.result.doubts, _NOT_ON_GPU]
         path = os.path.join(self._request["folder"], f"{os.getpid()}.record")
         with self._open(f"{path}.tmp", "w", encoding="utf-8", errors="replace") as file:
             json.dump(record, file, ensure_ascii=False)
