@@ -80,7 +80,7 @@ def exit_1_unless_it_ends(function: Any, seconds: float) -> None:
 def pin_autotuner(candidate: int, splits: int = 0) -> None:
     """Inductor takes one candidate where it would time them all: the first only for 0.
 
-    With `splits`, it cuts a reduction into so many parts wherever it considers doing so.
+    With `splits`, it cuts reductions into so many parts, however short they are for a GPU.
     """
     import inspect
 
@@ -110,7 +110,8 @@ def pin_autotuner(candidate: int, splits: int = 0) -> None:
         return real(self, name, pick(templates or options), *args, **kwargs)
 
     def split(real: Any, *args: Any, **kwargs: Any) -> Any:
-        return splits or real(*args, **kwargs)
+        parts = min(splits, args[-2] // 32)  # Inductor itself makes no shorter part.
+        return parts if parts > 1 else real(*args, **kwargs)
 
     replace(CachingAutotuner, "__init__", tune)
     replace(select_algorithm.AlgorithmSelectorCache, "__call__", select)

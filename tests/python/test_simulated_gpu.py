@@ -46,7 +46,7 @@ def test_planted_faults_are_found(lockstep):
             "mask": program(op("y", "sin", "x0"), [100]),
             "barrier": program(op("y", "amax", "x0", rows), [2, 1000]),
             "stride": program(op("y", "amin", "x0", rows), [9, 10]),
-            "half": program(op("y", "sum", "x0", rows), [4, 200], dtype="FLOAT16"),
+            "half": program(op("y", "sum", "x0", rows), [100, 60], dtype="FLOAT16"),
             "unwritten": program(op("v", "cos", "x0") + op("y", "matmul", "v", "v"), [10, 10]),
             "unknown": program(op("y", "tanh", "x0"), [10]),
         },
@@ -61,9 +61,7 @@ def test_planted_faults_are_found(lockstep):
 
 def test_bugs_that_need_a_gpu_show(lockstep):
     transposed = op("t", "transpose", "x0", "int: 0", "int: 1") + op("y", "mul", "t", "float: 1")
-    whole = op("p", "mul", "x0", "x1") + op(
-        "y", "div", "p", "x0", 'name: "rounding_mode" str: "trunc"'
-    )
+    whole = op("y", "div", "x0", "x1", 'name: "rounding_mode" str: "trunc"')
     found = replayed(
         lockstep,
         {

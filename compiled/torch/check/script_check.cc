@@ -122,8 +122,8 @@ class Records {
             .device = devices.empty() ? "cpu" : absl::StrJoin(devices, ","),
             .python = choice.python,
             .preloads = choice.preloads,
-            .device_option = choice.device,
-            .caveats = caveats_};
+            .caveats = caveats_,
+            .device_option = choice.device};
   }
 
  private:

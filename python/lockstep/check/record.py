@@ -61,6 +61,7 @@ class Record:
             self.interception.checker.start_afresh()
 
     def _install(self) -> None:
+        simulator = simulated_gpu.install() if self._request["device"] == "sim" else None
         import torch
 
         from .checker import Checker
@@ -68,9 +69,8 @@ class Record:
 
         request = self._request
         checker = Checker(self, request.get("max_calls"), request["strict"])
-        device = request["device"]
-        if device == "sim":
-            device, checker.simulator = "cuda", simulated_gpu.install()
+        checker.simulator = simulator
+        device = "cuda" if simulator else request["device"]
         self.interception = Interception(checker)
         self.interception.install()
         for name in request["preloads"]:
