@@ -7,6 +7,7 @@ cd "$(dirname "$0")/../.." || exit 3
 python=${PYTHON:-python3}
 seconds=${SECONDS_PER_CAMPAIGN:-90}
 all_steps="device sim-against-gpu sticky-error conform fuzz-cuda memcheck racecheck synccheck fuzz-inductor"
+all_steps+=" triton-kernels sim-entries"
 steps=${STEPS:-$all_steps}
 lockstep=build/lockstep
 device_test=build/tests/device_test
@@ -79,6 +80,34 @@ sys.exit(2 * agree <= programs)
 ' "$out/$name/summary.json")
 }
 
+# Triton's kernels must agree with eager on each device, and give the same results on both.
+triton_kernels() {
+  local device
+  for device in sim gpu; do
+    rm -rf "${out:?}/$name-$device"
+    logged $lockstep check tests/gpu/triton/kernels.py --device $device --python "$python" \
+      --out "$out/$name-$device" -- "$out/$device.pt" || return
+  done
+  logged "$python" tests/gpu/triton/compare.py "$out/sim.pt" "$out/gpu.pt"
+}
+
+# Each entry that was found on sim must show on the GPU too, unless a GPU may hide its kernel's fault.
+sim_entries() {
+  local file refuted=() confirmed=0
+  for file in $(grep -l '^target {.*"torch:inductor".*device: "sim"' corpus/entries/*/finding.txtpb); do
+    logged $lockstep replay "${file%/*}" --target torch:inductor --device gpu --python "$python" \
+      --memory 16384
+    cat "$out/$name.log" >>"$out/$name-all.log"
+    if ((status == 1)); then
+      ((++confirmed))
+    elif ((status != 0)) || ! grep -q KernelFault "$file"; then
+      refuted+=("$(basename "${file%/*}")")
+    fi
+  done
+  note="$confirmed confirmed; not confirmed: ${refuted[*]:-none}"
+  ((confirmed > 0 && ${#refuted[@]} == 0))
+}
+
 run_step() {
   case $name in
     device) google_test '*/gpu:SimAgainstGpu.*' $device_test ;;
@@ -93,6 +122,8 @@ run_step() {
       ;;
     # Exit status 1 is a finding in PyTorch. Each of a worker's three processes maps CUDA's libraries.
     fuzz-inductor) campaign 1 --target torch:inductor --python "$python" --memory 16384 ;;
+    triton-kernels) triton_kernels ;;
+    sim-entries) sim_entries ;;
   esac
 }
 

@@ -5,6 +5,7 @@
 
 #include "program/data.h"
 #include "program/random.h"
+#include "reference/numeric/division.h"
 #include "reference/numeric/functions.h"
 
 namespace lockstep::reference {
@@ -29,6 +30,14 @@ Tracked Draw(Random& random, DType dtype) {
                             : std::ldexp(random.Uniform() - 0.5, random.Between(-6, 6));
   const double held = NearestRepresentable(number, dtype);
   return {Exact(held, dtype), held};
+}
+
+TEST(Bounds, AWholeQuotientIsExactUnlessAReciprocalMayStandForTheDivisor) {
+  const Element a = Exact(123, DType::kFloat32), b = Exact(41, DType::kFloat32);
+  const Element of_tensors = WholeQuotientOfTensors(a, b, Rounding::kTrunc);
+  EXPECT_TRUE(Covers(of_tensors, 3));
+  EXPECT_FALSE(Covers(of_tensors, 2));
+  EXPECT_TRUE(Covers(WholeQuotient(a, b, Rounding::kTrunc), 2));
 }
 
 TEST(Bounds, CoverChainsWhetherOrNotEachStepRounds) {

@@ -100,8 +100,9 @@ class Op:
                 return tensor
             if self.name in CONVOLUTIONS:  # Only cuDNN's keep channels last.
                 return to_gpu(tensor.contiguous())
-            fits = model is not None and model.shape == tensor.shape
-            return to_gpu(tensor, model.stride() if fits else None)
+            if model is None or model.shape != tensor.shape:
+                return to_gpu(tensor)
+            return to_gpu(tensor, model.stride())
 
         return tree_map_only(torch.Tensor, on_gpu, result)
 

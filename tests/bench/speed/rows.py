@@ -40,16 +40,24 @@ def cuda(bench: Workbench) -> Iterator[Line]:
     yield Line("  percent inside NVRTC", nvrtc_percent(bench), goal=(">=", 60))
 
 
-def inductor(bench: Workbench) -> Iterator[Line]:
-    target = ("--target", "torch:inductor", "--python", bench.python)
+def inductor_checks(bench: Workbench, device: str, goal: float) -> Iterator[Line]:
+    target = ("--target", "torch:inductor", "--device", device, "--python", bench.python)
     start = bench.fuzz(WARM_UP_PROGRAMS, *target)
     whole = bench.fuzz(WARM_UP_PROGRAMS + bench.torch_programs, *target)
     ours = (whole.usage.cpu_seconds - start.usage.cpu_seconds) / bench.torch_programs
     plain = bench.plain_loop
-    yield speedup("Check on torch:inductor, s", ours, warm_seconds(plain), 3)
+    yield speedup(f"Check on torch:inductor ({device}), s", ours, warm_seconds(plain), goal)
     yield speedup("  all programs with start-up, s", whole.usage.cpu_seconds, plain.cpu_seconds)
     failed = whole.summary["programs"] - whole.summary["verdicts"]["agree"]
     yield Line("  programs that did not pass", failed, int(plain.find(r"^(\d+) raised$")))
+
+
+def inductor(bench: Workbench) -> Iterator[Line]:
+    return inductor_checks(bench, "cpu", 3)
+
+
+def triton(bench: Workbench) -> Iterator[Line]:
+    return inductor_checks(bench, "sim", 2)
 
 
 def guided(bench: Workbench) -> Iterator[Line]:
@@ -107,5 +115,5 @@ def scale(bench: Workbench) -> Iterator[Line]:
 
 
 ROWS: dict[str, Callable[[Workbench], Iterator[Line]]] = {
-    row.__name__: row for row in (generate, cuda, inductor, guided, shrink, jobs, scale)
+    row.__name__: row for row in (generate, cuda, inductor, triton, guided, shrink, jobs, scale)
 }
