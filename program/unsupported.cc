@@ -17,11 +17,13 @@ namespace {
 using Words = std::set<std::string>;
 
 // Most are those of Features.
-constexpr std::array kProperties = {
-    "writes_input",      "overlapping_inputs", "strided_input", "offset_input",   "empty_input",
-    "scalar_input",      "none_input",         "parameter",     "buffer",         "library_op",
-    "autograd_function", "dynamic_shapes",     "several_calls", "shape_changes",  "dtype_changes",
-    "stride_changes",    "offset_changes",     "state_changes", "scalar_changes", "hard_data"};
+constexpr std::array kProperties = {"writes_input",   "overlapping_inputs", "strided_input",
+                                    "offset_input",   "empty_input",        "scalar_input",
+                                    "none_input",     "parameter",          "buffer",
+                                    "library_op",     "autograd_function",  "dynamic_shapes",
+                                    "several_calls",  "shape_changes",      "dtype_changes",
+                                    "stride_changes", "offset_changes",     "state_changes",
+                                    "scalar_changes", "hard_data",          "foreach"};
 
 bool HasSameElements(const ObservedTensor& a, const ObservedTensor& b) {
   return a.ints == b.ints &&
@@ -64,6 +66,7 @@ Words WordsOf(const Program& program) {
   for (const Family family : features.families) words.insert(FamilyName(family));
   AddChanges(program, words);
   ForEachOp(program, [&](const Op& op) {
+    if (SpecOf(op).category == "foreach") words.insert("foreach");
     for (const Arg& arg : op.args) {
       if (arg.kind == Arg::Kind::kDType) words.insert(DTypeName(arg.dtype));
     }

@@ -10,10 +10,16 @@ from .torch_export import NON_STRICT, export_stages
 
 UPSTREAM = [EAGER, *export_stages(NON_STRICT)]
 USES = ["export", "frozen_state"]
-# A model for inference is a pure function of dense tensors, with its weights built in.
+# A model for inference is a pure function of dense tensors, with its weights built in and no
+# derivatives.
 UNSUPPORTED = [
     "writes_input",
+    "overlapping_inputs",
     "nested",
+    "grad",
+    "jvp",
+    "jacfwd",
+    "foreach",  # Neither converter has a rule for any of these ops.
     "library_op",
     "state_changes",
     "stride_changes",

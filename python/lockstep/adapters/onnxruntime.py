@@ -79,6 +79,21 @@ REFUSALS = [
         r"ONNX Runtime has no \1 kernel for the dtype",
         "onnxruntime/docs/OperatorKernels.md",
     ),
+    Refusal(
+        r"CPU execution provider: (\w+) data type is not supported with (\w+)",
+        r"ONNX Runtime has no \2 kernel for the dtype",
+        "onnxruntime/core/providers/cpu/tensor/scatter.cc",
+    ),
+    Refusal(
+        r"Type 'tensor\((u?int8|bool)\)' of input parameter .* of operator \((\w+)\)",
+        r"ONNX's \2 takes no \1",
+        "onnx/docs/Operators.md: Type Constraints",
+    ),
+    Refusal(
+        "only 4D query, key, and value are supported",
+        "the exporter takes attention only in four dimensions",
+        "onnxscript/function_libs/torch_lib/ops/nn.py",
+    ),
 ]
 
 
@@ -104,7 +119,8 @@ def adapter(setup: Setup) -> Adapter:
         family="onnxruntime",
         upstream_stages=len(UPSTREAM),
         modules=[*EXPORT_MODULES, "onnx.reference.ops", "onnxruntime"],
-        unsupported=UNSUPPORTED,
+        # The CPU provider has next to no bfloat16 kernels: onnxruntime/docs/OperatorKernels.md.
+        unsupported=[*UNSUPPORTED, "bfloat16"],
         refusals=REFUSALS,
         reports_root_cause=True,
         cleanups={r"'?\b(node_\w+|val_\d+)'?": "NAME"},
