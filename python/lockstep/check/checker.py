@@ -14,13 +14,14 @@ import torch
 from ..environment import machine_problem
 from ..simulated_gpu.errors import unsupported_reason
 from ..simulated_gpu.launches import Simulator
-from . import ambient, distributed, errors, flushing, locate, oracle, user_code
+from . import ambient, distributed, errors, flushing, locate, oracle, recompile, user_code
 from .autograd_graph import next_node_number
 from .call import Call, Site, Trial
 from .comparison import Difference
 from .errors import Unrepeatable
 from .gate import Gate
 from .gradients import Regions, Tap
+from .isolation import isolated
 from .observation import Observation, observe
 from .results import Finding, Result
 from .tensor_copies import Vault
@@ -263,6 +264,8 @@ class Checker:
         elif actual.error and errors.is_refusal(error):
             self.explained.append(error)
             self.doubt(_label(trial), site.name, f"the compiler declines it, with {summary}")
+        elif actual.error and self._inductor_is_broken(site):
+            self.doubt(_label(trial), site.name, f"not compared, since {self.machine_problem}")
         elif expected.error and in_backward and not errors.blames_script(error):
             self.eager_failed(error, True, site.name, trial)
         elif expected.error and (in_backward or isinstance(error, _NOT_FROM_PYTORCH)):
@@ -283,6 +286,12 @@ class Checker:
     def lack_behind(self, *raised: BaseException | None) -> str:
         """What the simulated GPU lacks, if that caused one of these errors."""
         return unsupported_reason("\n".join(map(str, raised))) if self.simulator else ""
+
+    def _inductor_is_broken(self, site: Site) -> bool:
+        if site.backend_name == "inductor" and self.gate.backend_error:
+            with self.gate.held(rehearsing=True), isolated([]):
+                self.machine_problem = self.machine_problem or recompile.inductor_problem()
+        return bool(self.machine_problem)
 
     def eager_failed(
         self,

@@ -94,6 +94,9 @@ def main() -> None:
         record.facts["broken"] = problem
         record.changed()
         return
+    if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+        # Some builds' Inductor needs it, and --python does not activate the environment.
+        os.environ.setdefault("CONDA_PREFIX", sys.prefix)
     record.start()
     record.changed()
     pid = os.getpid()

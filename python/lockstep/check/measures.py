@@ -13,6 +13,7 @@ _SAMPLE = 1024
 # Past this ratio of the largest element to a small one, as with a mask of -1e9, the large
 # elements would hide what happens to the others.
 _WIDE_RANGE = 1e4
+_SLIGHT = 1e-4
 
 
 class Distance(NamedTuple):
@@ -144,6 +145,12 @@ class Spread:
         if self.unstable is not None and bool(self.unstable.float().mean() > 0.5):
             return math.inf
         return self.share_of(self.distance)
+
+    @property
+    def is_slight(self) -> bool:
+        """Small enough for float32's rounding, had the kernel summed carelessly."""
+        is_near = self.distance.largest <= _SLIGHT * self.size.largest and self.share <= _SLIGHT
+        return is_near and not self.non_finite and self.expected.is_floating_point()
 
     def share_of(self, distance: Distance) -> float:
         if not distance.norm:

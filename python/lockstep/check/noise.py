@@ -118,6 +118,8 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         parameters = getattr(getattr(func, "_schema", None), "arguments", ())
         given = {**dict(zip((parameter.name for parameter in parameters), args)), **kwargs}
         written = [given.get(p.name) for p in parameters if p.alias_info and p.alias_info.is_write]
+        if name.endswith("batch_norm") and given.get("training"):  # Its schema does not say so.
+            written += [given.get("running_mean"), given.get("running_var")]
         inputs = {storage_key(tensor) for tensor in _floats((args, kwargs))}
         return _floats(written) + [t for t in _floats(result) if storage_key(t) not in inputs]
 

@@ -20,7 +20,6 @@ _RESEEDED_RUNS = 4
 _UNDECIDED_SHARE = 0.1
 # And a call says nothing if that goes for a result, or for more than this share of its tensors.
 _UNDECIDED_TENSORS = 0.1
-_HALF_PRECISION_SHARE = 1e-4
 
 
 @dataclass
@@ -65,12 +64,12 @@ class _Judge:
         if unclear:
             self._add_noise(_LOUD_RUNS, loud=True, until=1)
             self._acquit_the_more_exact()
-            if comparison.suspects():
+            if not all(map(self._float64_can_decide, comparison.suspects())):
                 return self._convict()
         unclear = [path for path in unclear if path in comparison.spreads]
         if self._is_half:
             self._try_in_float32(always=bool(unclear))
-        elif unclear:
+        elif unclear and self._trial.widening != TO_FLOAT64:
             self._try_in_float64(unclear)
         if not judgement.difference and not judgement.doubt:
             self._weigh(unclear)
@@ -78,7 +77,12 @@ class _Judge:
 
     @property
     def _is_half(self) -> bool:
-        return self._trial.widening != TO_FLOAT32 and bool(self._dtypes & set(HALF_DTYPES))
+        return not self._trial.widening and bool(self._dtypes & set(HALF_DTYPES))
+
+    def _float64_can_decide(self, path: str) -> bool:
+        spread = self._comparison.spreads.get(path)
+        is_widest = self._trial.widening == TO_FLOAT64 or torch.float32 not in self._dtypes
+        return spread is not None and spread.is_slight and not is_widest
 
     def _add_noise(self, runs: int, loud: bool, until: float) -> None:
         for _ in range(runs):
@@ -200,7 +204,7 @@ class _Judge:
         trial, judgement = self._trial, self._judgement
         cleared = trial.call.site.cleared
         key = (trial.call.graphs, trial.backward is None)
-        if trial.widening or (key in cleared and not always):
+        if key in cleared and not always:
             return
         cleared.add(key)
         wide = self._both_sides(self._wide_trial())
@@ -217,14 +221,12 @@ class _Judge:
     def _try_in_float64(self, unclear: list[str]) -> None:
         """Rounding goes away with more digits, and a bug stays."""
         spreads = self._comparison.spreads
-        if self._trial.widening == TO_FLOAT64:
-            return
         wide = self._both_sides(self._wide_trial())
         if wide is None or wide.draws_differ:
-            large = [path for path in unclear if spreads[path].share > _HALF_PRECISION_SHARE]
-            if large:
+            open_ = [p for p in unclear if spreads[p].score > 1 or not spreads[p].is_slight]
+            if open_:
                 self._judgement.doubt = (
-                    f"{_some(large)} may be rounding or a small error, and the function does not "
+                    f"{_some(open_)} may be rounding or a small error, and the function does not "
                     "run in float64, which would decide it"
                 )
             return
@@ -237,7 +239,7 @@ class _Judge:
         ]
         if stays and wide.difference:
             wide.difference = wide.comparison.difference(stays[0])
-            self._adopt(wide, "It is close to float32's noise, and stays in float64.")
+            self._adopt(wide, "It is small, but it stays with both sides in float64.")
 
     def _adopt(self, other: Judgement, note: str) -> None:
         judgement = self._judgement
@@ -254,7 +256,8 @@ class _Judge:
     def _weigh(self, unclear: list[str]) -> None:
         """Nothing is wrong; is enough right?"""
         comparison, judgement = self._comparison, self._judgement
-        between = [path for path in unclear if comparison.spreads[path].score > 1]
+        spreads = comparison.spreads
+        between = [p for p in unclear if spreads[p].score > 1 and not spreads[p].is_slight]
         if between:
             judgement.doubt = (
                 f"{_some(between)} differs by more than rounding usually does, but by too little "

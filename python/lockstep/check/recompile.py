@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from . import errors
 from .call import Function, Site, Trial
 from .distributed import without_replicas
 from .observation import Observation
@@ -77,8 +78,7 @@ def _unnoticed(site: Site) -> Iterator[None]:
     dynamo = importlib.import_module("torch._dynamo")
     inductor = importlib.import_module("torch._inductor.config")
     backend = (site.options or {}).get("backend")
-    registered = dynamo.backends.registry._COMPILER_FNS
-    roots = [site.options, registered.get(backend) if isinstance(backend, str) else None]
+    roots = [site.options, named_backend(backend) if isinstance(backend, str) else None]
     roots += [getattr(inductor, name, None) for name in _PASSES]
     counters = copy.deepcopy(dynamo.utils.counters)
     with contextlib.ExitStack() as stack:
@@ -87,6 +87,19 @@ def _unnoticed(site: Site) -> Iterator[None]:
         stack.enter_context(Snapshot(roots, Vault()).rewound({}))
         stack.enter_context(dynamo.config.patch(error_on_recompile=False, suppress_errors=False))
         yield
+
+
+def inductor_problem() -> str:
+    """What Inductor raises on the simplest function, without the script's passes."""
+    config = importlib.import_module("torch._inductor.config")
+    compile_fx = named_backend("inductor")
+    try:
+        with config.patch({name: None for name in _PASSES if hasattr(config, name)}):
+            compiled = real_compile()(lambda x: x + 1, backend=lambda *a: compile_fx(*a))
+            compiled(torch.ones(3, device="cpu"))
+    except Exception as error:
+        return f"Inductor cannot compile even `x + 1` here: {errors.summary(error)}"
+    return ""
 
 
 def run_compiled(trial: Trial, compiled: Function) -> Observation | None:
