@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from .check.on_import import when_torch_is_imported
+from .check.on_import import when_imported
 from .check.results import Result
 from .environment import switched_off
 
@@ -48,7 +48,7 @@ class _Checks:
         self._verdicts: collections.Counter[str] = collections.Counter()
         self._doubts: list[str] = []
         self._outside: list[Result] = []
-        when_torch_is_imported(self._install)
+        when_imported("torch", self._install)
 
     def _install(self) -> None:
         from .check.checker import Checker

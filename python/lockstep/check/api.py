@@ -67,6 +67,7 @@ def check(function: Any, args: Any, kwargs: Any, options: dict[str, Any], backwa
             try:
                 result = checker.call(site, *arguments)
                 if backward:
+                    checker.report_lost_gradients()
                     differentiate(result, 0)
             except Exception as error:
                 if checker.machine_problem:

@@ -52,6 +52,8 @@ class Site:
     obstacle: str = ""  # Why only an error can be told from eager.
     history: list[Call] = field(default_factory=list)  # Its first calls, if they are small.
     cleared: set[Any] = field(default_factory=set)  # What has agreed in float32 too.
+    # In which its backend computed when it was given wider ones, by the dtype that it was given.
+    dtypes_used: dict[Any, set[torch.dtype]] = field(default_factory=dict)
     variants: dict[Any, Function] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -134,7 +136,7 @@ class Trial:
     backward: Backward | None = None  # If there is one, only gradients are observed.
     widening: Widening = field(default_factory=dict)  # It also turns autocast off.
     has_dropout: bool = True
-    probes: Any = None
+    probes: Any = None  # Probes or Cuts.
 
     def but(self, **changes: Any) -> Trial:
         return replace(self, **changes)
@@ -190,7 +192,7 @@ class Trial:
             if self.backward:
                 observation = self._differentiate(world, observation, first_node, mode, is_compiled)
             if probing:
-                observation.values.update(probing.values(observation.is_backward))
+                observation.values.update(probing.values())
             return observation
 
     def _differentiate(
@@ -203,6 +205,9 @@ class Trial:
             if isinstance(output, torch.Tensor) and output.requires_grad:
                 outputs.append(output)
                 cotangents.append(_like(cotangent, output))
+        for output, cotangent in self.probes.seeds() if self.probes else ():
+            outputs.append(output)
+            cotangents.append(_like(cotangent, output))
         known = [*world.leaves.values(), *(self.probes.leaves if self.probes else ())]
         autograd_graph.require_closed(outputs, known, world.histories.values(), first_node)
         # The compiled side's gradients were read before any hook of a leaf.

@@ -71,12 +71,14 @@ class Checker:
         self._vault = Vault()
         self._regions = Regions()
         self._said: set[tuple[str, str]] = set()
+        self._lost_gradients: dict[tuple[str, ...], Finding] = {}
         self._diverged: set[tuple[str, ...]] = set()  # Their later calls run unchecked.
 
     def start_afresh(self) -> Result:
         """Gives the result so far."""
         result, self.result = self.result, Result()
         self._said, self._diverged, self.explained = set(), set(), []
+        self._lost_gradients = {}
         return result
 
     def doubt(self, label: str, name: str, reason: str) -> None:
@@ -178,11 +180,10 @@ class Checker:
     ) -> None:
         site, gate = call.site, self.gate
         label = f"call {call.number} of {site.name}"
-        if gate.backend_error and not errors.is_refusal(gate.backend_error) and not gate.graphs:
+        if gate.backend_error and errors.is_backend_failure(gate.backend_error):
             self._note_machine(gate.backend_error)
             summary = errors.summary(gate.backend_error)
-            self.doubt(label, site.name, f"it ran eagerly, since the backend raised {summary}")
-            return
+            self.doubt(label, site.name, f"it fell back to eager, after {summary}")
         # Dynamo can get Python wrong without making a graph, so such a call is still compared.
         is_compiled = bool(gate.graphs) or site.options is None
         call.graphs, call.backend = frozenset(gate.graphs), next(iter(gate.graphs.values()), None)
@@ -191,6 +192,12 @@ class Checker:
         judgement = self._judge(Trial(call), expected, actual)
         if not is_compiled:
             self.note(site.name, f"call {call.number} ran no compiled graph, so it does not count")
+        elif (
+            judgement
+            and all(value is None for value in expected.values.values())
+            and not judgement.difference
+        ):
+            self.note(site.name, f"call {call.number} returns and changes nothing that can be seen")
         elif judgement:
             self.result.compared += 1
             if not judgement.difference and not judgement.draws_differ:
@@ -217,6 +224,8 @@ class Checker:
             finding.notes = [note for note in judgement.notes if note[0].isupper()]
             self._report(finding, judgement.trial, locate.Symptom(expected, actual, judgement))
             return judgement
+        if minor and minor[0].kind == "gradient":
+            self._lost_gradients.setdefault(site.identity, self._finding(trial, minor[0]))
         if judgement.doubt:
             self.doubt(_label(trial), site.name, judgement.doubt)
         # An absent gradient against zeros is how AOTAutograd treats every unused result.
@@ -350,6 +359,7 @@ class Checker:
     def backward(self, engine: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Runs autograd's engine, and compares each compiled call that it passes through."""
         roots, _, keeps_graph, _, inputs = args[:5]
+        self.report_lost_gradients()
         taps = self._regions.taps(roots, inputs)
         if taps:
             self.listener.entering(
@@ -367,6 +377,14 @@ class Checker:
             if tap.region.call and tap.used_every_exit and not keeps_graph:
                 tap.region.give_up("it has been differentiated before")
         return result
+
+    def report_lost_gradients(self) -> None:
+        """A result that is cut off from autograd is harmless until a backward pass runs."""
+        while self._lost_gradients:
+            identity, finding = self._lost_gradients.popitem()
+            self._diverged.add(identity)
+            self.result.findings.append(finding)
+            self.listener.found(finding, None)
 
     def _close(self, taps: list[Tap]) -> None:
         self.listener.left()

@@ -104,7 +104,7 @@ class Comparison:
         if (
             self.is_gradient(path)
             and (e is None) != (a is None)
-            and UNSET not in (type(e), type(a))
+            and _is_tensor(a if e is None else e)
         ):
             present = as_numbers(a if e is None else e)
             if not present.any():
@@ -140,7 +140,7 @@ class Comparison:
         site = self._call.site
         if e.requires_grad and not a.requires_grad and site.stage != "aoti":
             words = "requires a gradient in eager, and not when compiled"
-            self.mismatches[f"{path} "] = self._difference(path, words, "gradient")
+            self.minor.insert(0, self._difference(path, words, "gradient"))
         has_strides = site.reference is None and is_plain(e) and is_plain(a) and e.numel()
         if has_strides and _strides(e) != _strides(a):
             words = f"has strides {e.stride()} in eager, and {a.stride()} when compiled"
@@ -155,10 +155,12 @@ class Comparison:
             if e != a:
                 words = f"{spell(path, e)} in eager, and {spell(path, a)} when compiled"
                 difference = self._difference(path, words, "alias")
-                if e.startswith(RESULT) and a.startswith(RESULT):
+                # An op that had nothing to do, such as `to` or idle dropout, may copy.
+                is_copy = a == path and path in self.expected.passed_through
+                if is_copy or (e.startswith(RESULT) and a.startswith(RESULT)):
                     self.minor.append(difference)
                 else:
-                    self.mismatches[f"{path}  "] = difference
+                    self.mismatches[f"{path} "] = difference
 
     def add_noise(self, noisy: Observation) -> None:
         for path, spread in self.spreads.items():

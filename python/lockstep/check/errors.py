@@ -82,6 +82,12 @@ def is_refusal(error: BaseException) -> bool:
     )
 
 
+def is_backend_failure(error: BaseException | None) -> bool:
+    """Dynamo also leaves a backend with exceptions of its own, to start again."""
+    names = ("BackendCompilerFailed", "InductorError")
+    return error is not None and type(error).__name__ in names and not is_refusal(error)
+
+
 def is_internal_assertion(error: BaseException) -> bool:
     return "INTERNAL ASSERT FAILED" in str(error)
 

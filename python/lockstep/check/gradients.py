@@ -23,6 +23,7 @@ from .observation import Observation
 _KEY = "lockstep_regions"
 _MAX_WAITING_CALLS = 4096
 _MAX_WAITING_BYTES = 4 << 30
+_TRIM_BYTES = 1 << 28
 
 
 class Region:
@@ -52,6 +53,7 @@ class Regions:
 
     def __init__(self) -> None:
         self._waiting: collections.deque[weakref.ref[Region]] = collections.deque()
+        self._untrimmed_bytes = 0
         self.any_marked = False
 
     def mark(self, call: Call, actual: Observation, first_node: int) -> None:
@@ -84,9 +86,12 @@ class Regions:
             region.give_up(obstacle)
         self.any_marked = True
         self._waiting.append(weakref.ref(region))
-        self._trim()
+        self._untrimmed_bytes += max(call.snapshot.bytes, _TRIM_BYTES // 64)
+        if self._untrimmed_bytes >= _TRIM_BYTES:
+            self._trim()
 
     def _trim(self) -> None:
+        self._untrimmed_bytes = 0
         live = [r for r in (ref() for ref in self._waiting) if r and r.call]
         total, counted = 0, set()
         for age, region in enumerate(reversed(live)):

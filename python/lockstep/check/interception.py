@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import importlib
 import sys
@@ -13,6 +14,7 @@ import torch
 from . import backends, compiled_autograd, exported, user_code
 from .call import Function, Site
 from .checker import Checker
+from .on_import import when_imported
 
 Options = dict[str, Any]
 
@@ -25,6 +27,7 @@ class Interception:
         self.override: Options = {}  # From --target.
         self.keeps_own_backends = False
         self._is_dynamo_patched = False
+        self._options_by_class: dict[type, Options] = {}
 
     def patch(self, owner: Any, name: str, wrap: Callable[[Any], Any]) -> None:
         real = getattr(owner, name)
@@ -37,6 +40,10 @@ class Interception:
         self.watch_backward()
         self.patch(torch, "compile", self._wrap_compile)
         exported.install(self)
+        when_imported(
+            "torch._dynamo",
+            lambda: self.patch(sys.modules["torch._dynamo"], "optimize", self._wrap_optimize),
+        )
 
     def watch_backward(self) -> None:
         def wrap(engine: Function) -> Function:
@@ -84,6 +91,20 @@ class Interception:
 
         return compile_
 
+    def _wrap_optimize(self, real: Function) -> Function:
+        def optimize(backend: Any = "inductor", **options: Any) -> Any:
+            context = real(backend, **options)
+            if user_code.is_framework_file(sys._getframe(1).f_code.co_filename):
+                return context
+
+            def compile_(model: Any, backend: Any, dynamic: Any, **_: Any) -> Any:
+                return real(backend, **{**options, "dynamic": dynamic})(model)
+
+            own = {"backend": backend, "dynamic": options.get("dynamic")}
+            return lambda model: self.compile(compile_, model, own)
+
+        return optimize
+
     def compile(self, real: Function, model: Any, options: Options) -> Any:
         self.watch_dynamo()
         if self.override and not backends.is_pytorchs(options.get("backend")):
@@ -104,19 +125,23 @@ class Interception:
             return self.paired(Site(model, compiled, options))
         if compiled is model:  # `disable=True`.
             return compiled
-        # A copy of the module makes its `forward` anew, from a copy of this context.
-        compiled.dynamo_ctx.lockstep_options = options
+        self._options_by_class[type(compiled._orig_mod)] = options
         self._pair_module(compiled)
         return compiled
 
     def _pair_module(self, module: Any) -> None:
-        site = Site(module._orig_mod, module.forward, module.dynamo_ctx.lockstep_options)
+        site = Site(
+            module._orig_mod, module.forward, self._options_by_class[type(module._orig_mod)]
+        )
         vars(module)["forward"] = self.paired(site)
 
     def _wrap_initialize(self, real: Function) -> Function:
+        """A copy of a compiled module makes its `forward` anew."""
+
         def initialize(module: Any) -> None:
             real(module)
-            if hasattr(module.dynamo_ctx, "lockstep_options"):
+            is_copy = any(path == copy.__file__ for path, _ in user_code.stack())
+            if is_copy and type(module._orig_mod) in self._options_by_class:
                 self._pair_module(module)
 
         return initialize

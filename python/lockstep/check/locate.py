@@ -124,12 +124,14 @@ def _op_that_eager_lacks(trial: Trial) -> Any:
 
 def locate(finding: Finding, trial: Trial, symptom: Symptom) -> None:
     """Fills the finding in as it learns, so that a failure leaves what is known."""
+    if trial.probes:  # The difference names its module.
+        return
     finding.stage, backend = _first_wrong_stage(trial, symptom)
     if backend is None:
         return
     visit = None
     if finding.kind in ("value", "gradient", "mutation") and trial.call.snapshot.modules:
-        visit = first_wrong_module(trial, backend, symptom.path)
+        visit = first_wrong_module(trial, backend, symptom.path, finding.kind != "value")
     if visit:
         cls = type(visit.module).__name__
         finding.module = f"{visit.name} ({cls})" if visit.name else cls

@@ -144,6 +144,8 @@ class Spread:
         """The difference as a share of eager's tensor."""
         if self.unstable is not None and bool(self.unstable.float().mean() > 0.5):
             return math.inf
+        if not self.size.norm and bool(self.expected.isnan().all()):
+            return math.inf
         return self.share_of(self.distance)
 
     @property

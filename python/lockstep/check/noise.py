@@ -54,9 +54,9 @@ def _floats(tree: Any) -> list[torch.Tensor]:
         leaf
         for leaf in tree_leaves(tree)
         if isinstance(leaf, torch.Tensor)
+        and is_plain(leaf)
         and (leaf.is_floating_point() or leaf.is_complex())
         and leaf.element_size() > 1
-        and is_plain(leaf)
         and leaf.numel()
     ]
 
@@ -78,6 +78,21 @@ def _uses_tf32(name: str, tensor: torch.Tensor) -> bool:
     if name.startswith("convolution"):
         return bool(torch.backends.cudnn.allow_tf32)
     return name in _PRODUCTS and bool(torch.backends.cuda.matmul.allow_tf32)
+
+
+class DtypeWatch(TorchDispatchMode):  # type: ignore[misc]
+    """Adds the dtype of each float result to a set."""
+
+    supports_higher_order_operators = True
+
+    def __init__(self, dtypes: set[torch.dtype]) -> None:
+        super().__init__()
+        self._dtypes = dtypes
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        self._dtypes.update(tensor.dtype for tensor in _floats(result) if tensor.dim())
+        return result
 
 
 class Noise(TorchDispatchMode):  # type: ignore[misc]

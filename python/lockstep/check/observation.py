@@ -37,6 +37,7 @@ class Observation:
     values: dict[str, Any] = field(default_factory=dict)  # Tensors, numbers and descriptions.
     lenient: set[str] = field(default_factory=set)  # The paths in a library's own objects.
     aliases: dict[str, str] = field(default_factory=dict)  # What a returned tensor is a view of.
+    passed_through: set[str] = field(default_factory=set)  # Those that are not new tensors.
     written: dict[SavedTensor, torch.Tensor] = field(default_factory=dict)
     error: Exception | None = None
     is_backward: bool = False
@@ -153,6 +154,8 @@ def observe(snapshot: Snapshot, world: World, result: Any) -> Observation:
         if grad_of(tensor) is not grad:
             describer.record(f"{saved.path}.grad", grad_of(tensor), True)
     for path, tensor in returned.items():
+        if id(tensor) in describer.keys:
+            observation.passed_through.add(path)
         if is_plain(tensor) and tensor.numel():
             observation.aliases[path] = owners.setdefault(storage_key(tensor), path)
 

@@ -1,4 +1,4 @@
-"""Runs something once PyTorch is imported, since a script may set its environment up first."""
+"""Waits for an import, since a script may set its environment up before it imports PyTorch."""
 
 from __future__ import annotations
 
@@ -9,12 +9,13 @@ from typing import Any
 
 
 class _Finder:
-    def __init__(self, action: Callable[[], None]) -> None:
+    def __init__(self, name: str, action: Callable[[], None]) -> None:
+        self._name = name
         self._action = action
         self._is_searching = False
 
     def find_spec(self, name: str, *_: Any) -> Any:
-        if name != "torch" or self._is_searching:
+        if name != self._name or self._is_searching:
             return None
         self._is_searching = True
         try:
@@ -35,8 +36,8 @@ class _Finder:
         return spec
 
 
-def when_torch_is_imported(action: Callable[[], None]) -> None:
-    if "torch" in sys.modules:
+def when_imported(name: str, action: Callable[[], None]) -> None:
+    if name in sys.modules:
         action()
     else:
-        sys.meta_path.insert(0, _Finder(action))
+        sys.meta_path.insert(0, _Finder(name, action))

@@ -9,6 +9,7 @@ import torch
 from . import recompile
 from .call import TO_FLOAT32, TO_FLOAT64, Trial
 from .comparison import ROUNDING_SCORE, Comparison, Difference
+from .cuts import Cuts
 from .measures import Spread, as_numbers
 from .noise import HALF_DTYPES, Noise
 from .observation import RESULT, Observation
@@ -69,7 +70,7 @@ class _Judge:
         unclear = [path for path in unclear if path in comparison.spreads]
         if self._is_half:
             self._try_in_float32(always=bool(unclear))
-        elif unclear and self._trial.widening != TO_FLOAT64:
+        elif unclear and self._trial.widening != TO_FLOAT64 and not self._trial.probes:
             self._try_in_float64(unclear)
         if not judgement.difference and not judgement.doubt:
             self._weigh(unclear)
@@ -197,14 +198,18 @@ class _Judge:
         for path, mismatch in list(judge._comparison.mismatches.items()):
             if mismatch.kind == "dtype":
                 judge._comparison.forget(path)
-        return judge.decide()
+        judgement = judge.decide()
+        # Nor does a backend that was written for one dtype, and casts to it.
+        used = trial.call.site.dtypes_used.get(trial.widening.get(torch.float16), set())
+        narrows = (used & trial.widening.keys()) - judge._dtypes
+        return None if narrows and judgement.difference else judgement
 
     def _try_in_float32(self, always: bool) -> None:
         """Half precision hides errors of some percent, and most exist in float32 too."""
         trial, judgement = self._trial, self._judgement
         cleared = trial.call.site.cleared
         key = (trial.call.graphs, trial.backward is None)
-        if key in cleared and not always:
+        if trial.probes or (key in cleared and not always):
             return
         cleared.add(key)
         wide = self._both_sides(self._wide_trial())
@@ -273,9 +278,26 @@ class _Judge:
         if not undecided:
             return
         words = f"rounding alone moves {_some(undecided)} by over {_UNDECIDED_SHARE:.0%}"
+        first = spreads.get(undecided[0])
+        if first and not first.distance.norm:
+            words = f"{_some(undecided)} is NaN or uninitialised in eager itself"
         is_many = len(undecided) > _UNDECIDED_TENSORS * len(comparison.sizes)
-        if is_many or any(path.startswith(RESULT) for path in undecided):
+        if not is_many and not any(path.startswith(RESULT) for path in undecided):
+            judgement.notes.append(f"{words}, so only a gross error would show there")
+        elif self._agrees_in_pieces():
+            judgement.notes.append(f"{words}, so it was also compared module by module")
+        elif not judgement.difference:
             remedy = "run it in float32" if self._is_half else "use better conditioned inputs"
             judgement.doubt = f"{words}; {remedy}, or compile its parts one by one"
-        else:
-            judgement.notes.append(f"{words}, so only a gross error would show there")
+
+    def _agrees_in_pieces(self) -> bool:
+        trial = self._trial
+        if not self._is_half or trial.probes or len(trial.call.snapshot.modules) < 2:
+            return False
+        trial = trial.but(probes=Cuts())
+        if trial.eager().error:
+            return False
+        pieces = self._both_sides(trial)
+        if pieces and pieces.difference:
+            self._adopt(pieces, "It shows when each module is given eager's inputs.")
+        return bool(pieces and not pieces.difference and not pieces.doubt)

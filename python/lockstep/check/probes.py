@@ -16,7 +16,6 @@ from .noise import Noise
 from .snapshot import Snapshot
 from .tensor_copies import is_plain
 
-_PREFIX = "probe "
 _NOISY_RUNS = 3
 _MAX_THRESHOLD = 256
 
@@ -36,6 +35,14 @@ class _Event:
     culprit: Visit | None  # If the value is the first to be wrong.
     backward_culprit: Visit | None
     like: tuple[Any, ...]
+
+
+def _value_path(key: tuple[int, bool, int]) -> str:
+    return f"probe {key}"
+
+
+def _gradient_path(key: tuple[int, bool, int]) -> str:
+    return f"probe {key}.grad"
 
 
 def _first_float(value: Any) -> Any:
@@ -59,8 +66,8 @@ def _watch(seen: list[Any], zeros: list[Any], value: Any) -> Any:
 class Probes:
     """The first run that they are attached to is eager's, and fixes the order of events."""
 
-    def __init__(self, is_backward: bool) -> None:
-        self._is_backward = is_backward
+    def __init__(self, with_gradients: bool) -> None:
+        self._with_gradients = with_gradients
         self.events: list[_Event] = []
         self.leaves: list[torch.Tensor] = []
         self.visits: dict[int, Visit] = {}
@@ -71,7 +78,7 @@ class Probes:
     def attach(self, snapshot: Snapshot) -> Probes:
         """While it is rewound, which also takes the hooks off again."""
         self._seen, self._zeros, self.leaves = {}, {}, []
-        for event in self.events if self._is_backward else ():
+        for event in self.events if self._with_gradients else ():
             shape, dtype, device = event.like
             self.leaves.append(torch.zeros(shape, dtype=dtype, device=device, requires_grad=True))
             self._zeros.setdefault(event.key[:2], []).append(self.leaves[-1])
@@ -107,21 +114,26 @@ class Probes:
             culprits = (outer, inner) if enters else (inner, outer)
             self.events.append(_Event(key, *culprits, (first.shape, first.dtype, first.device)))
 
-    def values(self, is_backward: bool) -> dict[str, Any]:
+    def seeds(self) -> list[tuple[torch.Tensor, torch.Tensor]]:
+        return []
+
+    def values(self) -> dict[str, Any]:
         found = {}
-        for key, tensors in (self._zeros if is_backward else self._seen).items():
-            for time, tensor in enumerate(tensors):
-                found[f"{_PREFIX}{(*key, time)}"] = tensor.grad if is_backward else tensor
+        for key, tensors in self._seen.items():
+            found.update({_value_path((*key, time)): x for time, x in enumerate(tensors)})
+        for key, zeros in self._zeros.items():
+            found.update({_gradient_path((*key, time)): x.grad for time, x in enumerate(zeros)})
         return found
 
 
-def first_wrong_module(trial: Trial, backend: Function, wrong_path: str) -> Visit | None:
+def first_wrong_module(
+    trial: Trial, backend: Function, wrong_path: str, with_gradients: bool
+) -> Visit | None:
     """None also if the difference goes away once the modules are watched."""
-    is_backward = trial.backward is not None
-    probes = Probes(is_backward)
+    probes = Probes(with_gradients)
     trial = trial.but(probes=probes)
     expected = trial.but(backward=None).eager()
-    if is_backward:
+    if with_gradients:
         expected = trial.eager()
     if expected.error or not probes.events:
         return None
@@ -139,11 +151,12 @@ def first_wrong_module(trial: Trial, backend: Function, wrong_path: str) -> Visi
     # An error grows or fades on its way, so the bar lies between the noise and the worst.
     threshold = min(_MAX_THRESHOLD, max(ROUNDING_SCORE, math.sqrt(max(scores.values(), default=0))))
 
-    wrong = [e for e in probes.events if scores.get(f"{_PREFIX}{e.key}", 0) > threshold]
-    if is_backward and wrong:
-        return wrong[-1].backward_culprit
-    if wrong:
-        return wrong[0].culprit
-    # Only a parameter's gradient, a buffer or the last module's own result is wrong.
+    for event in probes.events:
+        if scores.get(_value_path(event.key), 0) > threshold:
+            return event.culprit
+    for event in reversed(probes.events):
+        if scores.get(_gradient_path(event.key), 0) > threshold:
+            return event.backward_culprit
+    # Only a parameter's gradient or a buffer is wrong.
     holders = [v for v in probes.visits.values() if wrong_path.startswith(f"{v.name}.")]
     return max(holders, key=lambda visit: len(visit.name), default=None)

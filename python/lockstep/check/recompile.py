@@ -11,9 +11,10 @@ from typing import Any
 
 import torch
 
-from . import errors
+from . import backends, errors
 from .call import Function, Site, Trial
 from .distributed import without_replicas
+from .noise import DtypeWatch
 from .observation import Observation
 from .snapshot import Snapshot
 from .tensor_copies import Vault
@@ -49,9 +50,18 @@ def compile_again(trial: Trial, backend: Function, **options: Any) -> Function:
     site = trial.call.site
 
     def own_backend(graph_module: Any, example_inputs: Any) -> Any:
-        if trial.widening:
-            _switch_autocast_off(graph_module)
-        return backend(graph_module, example_inputs)
+        if not trial.widening:
+            return backend(graph_module, example_inputs)
+        _switch_autocast_off(graph_module)
+        graph = backend(graph_module, example_inputs)
+        if backends.is_pytorchs((site.options or {}).get("backend")):
+            return graph
+
+        def watched(*inputs: Any) -> Any:
+            with DtypeWatch(site.dtypes_used.setdefault(trial.widening[torch.float16], set())):
+                return graph(*inputs)
+
+        return watched
 
     dynamo = importlib.import_module("torch._dynamo")
     for limit in _LIMITS:  # They must not use up the script's recompiles either.
@@ -66,7 +76,7 @@ def compile_again(trial: Trial, backend: Function, **options: Any) -> Function:
 def variant_of(trial: Trial) -> Function:
     """With the site's own backend. It is kept, for the later calls."""
     variants = trial.call.site.variants
-    key = (tuple(trial.widening.values()), trial.has_dropout)
+    key = (tuple(trial.widening.values()), trial.has_dropout, trial.probes is None)
     if key not in variants:
         variants[key] = compile_again(trial, trial.call.backend)
     return variants[key]

@@ -13,7 +13,7 @@ from ..environment import switched_off
 from ..simulated_gpu.adapter import CAVEATS
 from ..user_files import is_file, load_file
 from . import backends
-from .on_import import when_torch_is_imported
+from .on_import import when_imported
 from .results import Finding
 
 _NOT_ON_GPU = 'No compiled call was given a tensor on the simulated GPU; move them to "cuda".'
@@ -53,7 +53,7 @@ class Record:
         os.register_at_fork(after_in_child=self._forget_parent)
         if self._request["device"] == "sim":
             simulated_gpu.stand_in_for_cuda()
-        when_torch_is_imported(self._install)
+        when_imported("torch", self._install)
 
     def _forget_parent(self) -> None:
         self.facts = {}

@@ -150,8 +150,8 @@ class StandIns:
             return tensor
         with torch.inference_mode(real.is_inference()), torch.enable_grad():
             tensor = self._data(saved)
-            if isinstance(real, torch.nn.Parameter):
-                tensor = torch.nn.Parameter(tensor, saved.requires_grad)
+            if issubclass(type(real), torch.nn.Parameter) and type(tensor) is torch.Tensor:
+                tensor = torch.Tensor._make_subclass(type(real), tensor, saved.requires_grad)
             if not saved.requires_grad:
                 return tensor
             if saved.is_leaf:

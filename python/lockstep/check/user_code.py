@@ -14,6 +14,7 @@ from typing import Any
 Line = tuple[str, int]
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_FIRST_FOLDER = os.getcwd()  # The script may leave it.
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -47,7 +48,7 @@ def is_user_class(cls: type) -> bool:
 
 def spelled(line: Line) -> str:
     path, number = line
-    relative = os.path.relpath(path) if os.path.isabs(path) else path
+    relative = os.path.relpath(path, _FIRST_FOLDER) if os.path.isabs(path) else path
     return f"{path if relative.startswith('..') else relative}:{number}"
 
 
