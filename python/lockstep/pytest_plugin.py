@@ -60,7 +60,7 @@ class _Checks:
         self._config.add_cleanup(self._checker.undo.close)
 
     def _take_result(self) -> Result:
-        result: Result = self._checker.start_afresh() if self._checker else Result()
+        result: Result = self._checker.ledger.start_afresh() if self._checker else Result()
         return result
 
     def pytest_collection_finish(self) -> None:
@@ -71,7 +71,7 @@ class _Checks:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_makereport(self, call: Any) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        problem = self._checker and self._checker.machine_problem
+        problem = self._checker and self._checker.ledger.machine_problem
         result = self._take_result()
         if result.calls or result.findings or result.doubts:
             # On the report, so that it reaches the controller under pytest-xdist.

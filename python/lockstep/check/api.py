@@ -67,12 +67,12 @@ def check(function: Any, args: Any, kwargs: Any, options: dict[str, Any], backwa
             try:
                 result = checker.call(site, *arguments)
                 if backward:
-                    checker.report_lost_gradients()
+                    checker.ledger.report_lost_gradients()
                     differentiate(result, 0)
             except Exception as error:
-                if checker.machine_problem:
-                    raise EnvironmentFailure(checker.machine_problem) from error
-                if not any(error is known for known in checker.explained):
+                if checker.ledger.machine_problem:
+                    raise EnvironmentFailure(checker.ledger.machine_problem) from error
+                if not checker.ledger.is_explained(error):
                     raise
     if not checker.result.compared and not checker.result.findings and not checker.result.doubts:
         checker.result.doubts.append(errors.NO_GRAPH)

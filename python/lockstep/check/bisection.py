@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 import re
 import time
 from collections.abc import Callable
@@ -33,12 +34,12 @@ def _is_in(node: Any, module_name: str) -> bool:
 class _CompiledOnFirstCall(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, part: Any, backend: Function) -> None:
         super().__init__()
-        self._make = lambda inputs: backend(copy.deepcopy(part), inputs)
+        self._compile = functools.partial(backend, copy.deepcopy(part))
         self._graph: list[Function] = []
 
     def forward(self, *inputs: Any) -> Any:
         if not self._graph:
-            self._graph.append(self._make(list(inputs)))
+            self._graph.append(self._compile(list(inputs)))
         return self._graph[0](*inputs)
 
 

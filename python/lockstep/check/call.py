@@ -57,7 +57,7 @@ class Site:
     variants: dict[Any, Function] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        named = getattr(self.original, "func", self.original)
+        named: Any = getattr(self.original, "func", self.original)
         if getattr(named, "__name__", "") == "_call_impl":
             named = named.__self__
         is_module = isinstance(named, torch.nn.Module)
@@ -97,6 +97,7 @@ class Call:
         self.site = site
         self.gate = gate
         self.number = site.calls
+        self.label = f"call {self.number} of {site.name}"
         self.line = user_code.innermost(user_code.stack())
         self._keywords = list(kwargs)
         # Distinct from the keywords' names, whatever a decorator did to the signature.
@@ -219,9 +220,9 @@ class Trial:
         if not outputs:
             return Observation(dict.fromkeys(sorted(self.backward.wanted)), is_backward=True)
         try:
-            with self.backward.ambient.again(dtype, autocast=not self.widening):
-                with alone(is_compiled), mode:
-                    torch.autograd.backward(outputs, cotangents)
+            as_then = self.backward.ambient.again(dtype, autocast=not self.widening)
+            with as_then, alone(is_compiled), mode:
+                torch.autograd.backward(outputs, cotangents)
         except Exception as error:
             return Observation(error=error, is_backward=True)
         gradients = {path: world.leaves[path].grad for path in self.backward.wanted}

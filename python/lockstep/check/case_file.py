@@ -11,6 +11,7 @@ import torch
 from ..importer.case import as_arguments, seed
 from . import backends
 from .call import Function, Site
+from .errors import BadCase
 from .gradient_seeds import differentiate
 from .interception import Interception
 from .recompile import real_compile
@@ -23,10 +24,6 @@ _EXPORTS = {
     "export-nostrict-decall": {"strict": False},
     "aoti": {"strict": False},
 }
-
-
-class BadCase(Exception):
-    """The file is not of the form that `replay` takes."""
 
 
 def _lookup(namespace: dict[str, Any], name: str, flag: str) -> Any:

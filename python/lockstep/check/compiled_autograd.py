@@ -37,7 +37,9 @@ def backward(checker: Checker, engine: Function, args: Any, kwargs: Any) -> Any:
     plain_arguments = (roots, cotangents, True, False, tuple(leaves))
     plain_keywords = {**kwargs, "allow_unreachable": True, "accumulate_grad": False}
     if creates_graph or not all(isinstance(leaf, torch.Tensor) for leaf in leaves):
-        checker.doubt("a backward pass", "", "not compared, since compiled autograd records it")
+        checker.ledger.doubt(
+            "a backward pass", "", "not compared, since compiled autograd records it"
+        )
         return engine(*args, **kwargs)
 
     # It walks the script's own graph, and keeps it. So it also checks the calls on the way.

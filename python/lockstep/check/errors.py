@@ -50,6 +50,14 @@ NO_GRAPH = (
 )
 
 
+class EnoughCalls(BaseException):
+    """Ends the script at --max-calls."""
+
+
+class BadCase(Exception):
+    """The file is not of the form that `replay` takes."""
+
+
 class Unrepeatable(BaseException):
     """The call does something that cannot be done twice, so it cannot be compared.
 

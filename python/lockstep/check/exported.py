@@ -135,7 +135,7 @@ class _Exports:
             is_same = module.code == code
             return self._checker.call(site, args, kwargs) if is_same else compiled(*args, **kwargs)
 
-        vars(module)["forward"] = self._checker.gate.guard(compiled, compiled, checked)
+        object.__setattr__(module, "forward", self._checker.gate.guard(compiled, compiled, checked))
         return module
 
     def _watch_aoti(self) -> None:
@@ -160,7 +160,7 @@ class _Exports:
         origin = self._packages.get(os.path.abspath(path)) if is_path else None
         if origin is None:
             reason = "it was not exported by this script, so there is nothing to compare it with"
-            self._checker.doubt(f"the package {path}", "", reason)
+            self._checker.ledger.doubt(f"the package {path}", "", reason)
             return model
         cls = type(model)
         site = origin.site(lambda *args, **kwargs: cls.__call__(model, *args, **kwargs), None)

@@ -29,7 +29,7 @@ _TRIM_BYTES = 1 << 28
 class Region:
     def __init__(self, call: Call) -> None:
         self.call: Call | None = call
-        self.label = f"call {call.number} of {call.site.name}"
+        self.label = call.label
         self.site = call.site
         self.obstacle = ""  # Why its gradients cannot be compared.
         self.exits = 0
@@ -106,8 +106,6 @@ class Regions:
 
     def taps(self, roots: Iterable[Any], inputs: Iterable[Any]) -> list[Tap]:
         """For the backward pass from `roots` to `inputs`, or with none of those to every leaf."""
-        if not self.any_marked:
-            return []
         nodes = list(reachable(map(node_of, roots)))
         members: dict[Region, list[Any]] = {}
         strays = set()

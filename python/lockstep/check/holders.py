@@ -17,7 +17,7 @@ import torch
 Items = list[tuple[Any, Any]]
 
 # Iterators over a sequence, whose position pickle can set.
-SEQUENCE_ITERATORS = tuple(type(iter(sequence)) for sequence in ([], (), range(0)))
+SEQUENCE_ITERATORS = (type(iter([0])), type(iter((0,))), type(iter(range(1))))
 
 
 def same_items(a: Items, b: Items) -> bool:

@@ -110,7 +110,7 @@ class Interception:
         if self.override and not backends.is_pytorchs(options.get("backend")):
             if self.keeps_own_backends:
                 return self._pair(real, model, options)
-            self.checker.note(
+            self.checker.ledger.note(
                 "", "--target has replaced the script's own backend, which did not run."
             )
         return self._pair(real, model, backends.overridden(options, self.override))
@@ -119,7 +119,7 @@ class Interception:
         compiled = real(model, **options)
         if isinstance(model, type):
             reason = "a class was compiled, and its calls are not seen; compile an instance"
-            self.checker.doubt(model.__name__, model.__name__, reason)
+            self.checker.ledger.doubt(model.__name__, model.__name__, reason)
             return compiled
         if not isinstance(compiled, torch.nn.Module):
             return self.paired(Site(model, compiled, options))

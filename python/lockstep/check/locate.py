@@ -139,7 +139,9 @@ def locate(finding: Finding, trial: Trial, symptom: Symptom) -> None:
     if finding.stage == "dynamo":
         node = None if finding.error else _op_that_eager_lacks(trial)
     else:
-        node = bisection.first_wrong_op(trial, backend, visit and visit.name, symptom.shows)
+        node = bisection.first_wrong_op(
+            trial, backend, visit.name if visit else None, symptom.shows
+        )
     if node is None:
         return
     lines = _lines_of(node)

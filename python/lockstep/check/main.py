@@ -12,6 +12,7 @@ import types
 from typing import Any
 
 from ..environment import EnvironmentFailure, machine_problem, switched_off
+from . import errors
 from .record import Record
 
 
@@ -64,17 +65,15 @@ def _failure(error: BaseException, record: Record) -> str:
     if isinstance(error, EnvironmentFailure):
         record.facts["broken"] = str(error)
         return ""
-    if type(error).__name__ == "BadCase":
+    if isinstance(error, errors.BadCase):
         return str(error)
     if not record.interception:
         _print_traceback(error)
         return f"it raised {type(error).__name__}: {error}"
-    from . import errors
-
     checker = record.interception.checker
-    checker.eager_failed(error, in_backward=False)
-    if any(error is known for known in checker.explained):
-        checker.note("", "The script ended at that error.")
+    checker.referee.eager_failed(error, in_backward=False)
+    if checker.ledger.is_explained(error):
+        checker.ledger.note("", "The script ended at that error.")
         return ""
     _print_traceback(error)
     record.facts["broken"] = switched_off() or machine_problem(error) or ""
@@ -107,8 +106,8 @@ def main() -> None:
     except BaseException as error:
         if os.getpid() != pid:  # The script forked.
             raise
-        if type(error).__name__ == "EnoughCalls":
-            record.interception.checker.note("", "The script was ended by --max-calls.")
+        if isinstance(error, errors.EnoughCalls):
+            record.interception.checker.ledger.note("", "The script was ended by --max-calls.")
         else:
             record.facts["failure"] = _failure(error, record)
     record.facts.pop("running", None)

@@ -170,4 +170,5 @@ class Spread:
         index = tuple(map(int, torch.unravel_index(gap.masked_fill(same, 0).argmax(), gap.shape)))
         spec = ".7g" if expected.is_floating_point() else ""
         place = f"at {list(index)} " if index else ""
-        return f"{place}eager has {expected[index].item():{spec}}, compiled {actual[index].item():{spec}}"
+        e, a = expected[index].item(), actual[index].item()
+        return f"{place}eager has {e:{spec}}, compiled {a:{spec}}"

@@ -19,23 +19,28 @@ LOUDNESS = 64
 _HALF_LOUDNESS = 1.5
 _TF32_EPS = 2.0**-10
 
-_NEVER_ROUND = frozenset(
-    """abs amax amin aminmax argmax argmin cat ceil clamp clamp_max clamp_min clone
-    constant_pad_nd copysign cummax cummin diag_embed diagonal_backward diagonal_scatter embedding
-    eye fill flip floor full full_like gather hardtanh hardtanh_backward index index_copy index_fill
-    index_select kthvalue masked_fill masked_scatter masked_select max max_pool2d_with_indices
-    max_pool3d_with_indices maximum median min minimum nan_to_num neg new_full new_ones new_zeros
-    ones ones_like reflection_pad1d reflection_pad2d relu repeat repeat_interleave resize roll round
-    scalar_tensor scatter select_backward select_scatter set sgn sign slice_backward slice_scatter
-    sort stack threshold threshold_backward topk tril triu trunc unfold_copy upsample_nearest1d
-    upsample_nearest2d upsample_nearest3d where zero zeros zeros_like bernoulli randint floor_divide
-    _unique2 unique_consecutive _unsafe_index lift_fresh_copy squeeze unsqueeze transpose t
-    as_strided detach""".split()
-)
-_UNINITIALISED = frozenset("empty empty_like empty_strided new_empty new_empty_strided".split())
-_EXACT_ON_INTEGERS = frozenset("add addmm arange bmm cumsum mm mul rsub sub sum".split())
-_SUMS = frozenset("cumsum dot linalg_vector_norm mean norm std sum var var_mean".split())
-_PRODUCTS = frozenset("addmm baddbmm bmm mm".split())
+_NEVER_ROUND = {
+    "_unique2", "_unsafe_index", "abs", "amax", "amin", "aminmax", "argmax", "argmin", "as_strided",
+    "bernoulli", "cat", "ceil", "clamp", "clamp_max", "clamp_min", "clone", "constant_pad_nd",
+    "copysign", "cummax", "cummin", "detach", "diag_embed", "diagonal_backward", "diagonal_scatter",
+    "embedding", "eye", "fill", "flip", "floor", "floor_divide", "full", "full_like", "gather",
+    "hardtanh", "hardtanh_backward", "index", "index_copy", "index_fill", "index_select",
+    "kthvalue", "lift_fresh_copy", "masked_fill", "masked_scatter", "masked_select", "max",
+    "max_pool2d_with_indices", "max_pool3d_with_indices", "maximum", "median", "min", "minimum",
+    "nan_to_num", "neg", "new_full", "new_ones", "new_zeros", "ones", "ones_like", "randint",
+    "reflection_pad1d", "reflection_pad2d", "relu", "repeat", "repeat_interleave", "resize", "roll",
+    "round", "scalar_tensor", "scatter", "select_backward", "select_scatter", "set", "sgn", "sign",
+    "slice_backward", "slice_scatter", "sort", "squeeze", "stack", "t", "threshold",
+    "threshold_backward", "topk", "transpose", "tril", "triu", "trunc", "unfold_copy",
+    "unique_consecutive", "unsqueeze", "upsample_nearest1d", "upsample_nearest2d",
+    "upsample_nearest3d", "where", "zero", "zeros", "zeros_like",
+}  # fmt: skip
+_UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
+_EXACT_ON_INTEGERS = {
+    "add", "addmm", "arange", "bmm", "cumsum", "mm", "mul", "rsub", "sub", "sum",
+}  # fmt: skip
+_SUMS = {"cumsum", "dot", "linalg_vector_norm", "mean", "norm", "std", "sum", "var", "var_mean"}
+_PRODUCTS = {"addmm", "baddbmm", "bmm", "mm"}
 _TABLE_SIZE = 1_000_003
 _SMALL = 4096
 

@@ -30,6 +30,7 @@ class Judgement:
     difference: Difference | None = None
     doubt: str = ""
     notes: list[str] = field(default_factory=list)
+    explanations: list[str] = field(default_factory=list)  # Of the difference.
     undecided: list[str] = field(default_factory=list)
     draws_differ: bool = False
 
@@ -146,12 +147,12 @@ class _Judge:
             judgement.difference = comparison.difference(suspects[0])
             if len(suspects) > 1:
                 others = [path.strip() for path in suspects[1:]]
-                judgement.notes.append(f"Also wrong: {_some(others)}.")
+                judgement.explanations.append(f"Also wrong: {_some(others)}.")
             return judgement
         if self._trial.has_dropout:
             plain = self._both_sides(self._trial.but(has_dropout=False))
             if plain and plain.difference:
-                plain.notes.append("It was judged with dropout off on both sides.")
+                plain.explanations.append("It was judged with dropout off on both sides.")
                 return plain
         judgement.draws_differ = True
         judgement.doubt = (
@@ -250,7 +251,7 @@ class _Judge:
         judgement = self._judgement
         judgement.difference, judgement.trial = other.difference, other.trial
         judgement.comparison = other.comparison
-        judgement.notes += [*other.notes, note]
+        judgement.explanations += [*other.explanations, note]
 
     def _is_pure_noise(self, path: str) -> bool:
         """Such as the gradient of a bias before batch norm, which is zero but for rounding."""

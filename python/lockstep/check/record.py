@@ -13,6 +13,7 @@ from ..environment import switched_off
 from ..simulated_gpu.adapter import CAVEATS
 from ..user_files import is_file, load_file
 from . import backends
+from .ledger import Listener
 from .on_import import when_imported
 from .results import Finding
 
@@ -37,7 +38,7 @@ class _StartsChild:
         return exec, (_START_CHILD, {"root": root, "request": self._request})
 
 
-class Record:
+class Record(Listener):
     """The checker's listener. compiled/torch/check/script_check.cc reads what it writes."""
 
     def __init__(self, request: dict[str, Any]) -> None:
@@ -58,7 +59,7 @@ class Record:
     def _forget_parent(self) -> None:
         self.facts = {}
         if self.interception:
-            self.interception.checker.start_afresh()
+            self.interception.checker.ledger.start_afresh()
 
     def _install(self) -> None:
         simulator = simulated_gpu.install() if self._request["device"] == "sim" else None
@@ -69,7 +70,7 @@ class Record:
 
         request = self._request
         checker = Checker(self, request.get("max_calls"), request["strict"])
-        checker.simulator = simulator
+        checker.referee.simulator = simulator
         device = "cuda" if simulator else request["device"]
         self.interception = Interception(checker)
         self.interception.install()
@@ -121,13 +122,13 @@ class Record:
             record.update(
                 checker.result.as_json(),
                 version=torch.__version__,
-                targets=[backends.target_for(name) for name in checker.backends],
-                devices=list(checker.devices),
-                broken=record["broken"] or checker.machine_problem,
+                targets=[backends.target_for(name) for name in checker.ledger.backends],
+                devices=list(checker.ledger.devices),
+                broken=record["broken"] or checker.ledger.machine_problem,
             )
-            if checker.simulator:
+            if checker.referee.simulator:
                 record.update(devices=["sim"], caveats=CAVEATS)
-                if checker.devices and "cuda" not in checker.devices:
+                if checker.ledger.devices and "cuda" not in checker.ledger.devices:
                     record["doubts"] = [*checker.result.doubts, _NOT_ON_GPU]
         path = os.path.join(self._request["folder"], f"{os.getpid()}.record")
         with self._open(f"{path}.tmp", "w", encoding="utf-8", errors="replace") as file:

@@ -26,7 +26,8 @@ class Finding:
 
     def __str__(self) -> str:
         direction = "backward" if self.in_backward else "forward"
-        lines = [f"Call {self.call} of {self.function}, {direction}: {self.message}"]
+        call = f"Call {self.call} of {self.function}" if self.function else "The script"
+        lines = [f"{call}, {direction}: {self.message}"]
         facts = {"stage": self.stage, "module": self.module, "op": self.op, "source": self.source}
         lines += [f"  {name:<7}{value}" for name, value in facts.items() if value]
         return "\n".join(lines + [f"  {note}" for note in self.notes])

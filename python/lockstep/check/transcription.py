@@ -30,14 +30,14 @@ class _LiveCase(Case):
         self._trials = trials
         self.entry = site.original
         self.namespace = {"OPTIONS": site.options or {}}
-        self._calls = self._rewound_calls()
+        self._rewound = self._rewound_calls()
 
     def calls(self) -> Iterator[Any]:
-        return self._calls
+        return self._rewound
 
     def close(self) -> None:
         """A refusal leaves a call rewound."""
-        self._calls.close()
+        self._rewound.close()
 
     def _rewound_calls(self) -> Generator[Any, None, None]:
         for trial in self._trials:
