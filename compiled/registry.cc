@@ -92,9 +92,13 @@ absl::Status CheckName(const std::string& name) {
 absl::Status CheckFault(const std::string& fault) {
   std::vector<std::string> known;
   for (const auto& planted : cuda::PlantedFaults()) known.push_back(planted.name);
-  if (fault.empty() || Contains(known, fault)) return absl::OkStatus();
-  return Invalid("unknown fault '", fault, "'", DidYouMean(fault, known),
-                 "\n`--inject list` names the faults.");
+  for (const absl::string_view part : absl::StrSplit(fault, ',', absl::SkipEmpty())) {
+    const std::string name(part);
+    if (Contains(known, name)) continue;
+    return Invalid("unknown fault '", name, "'", DidYouMean(name, known),
+                   "\n`--inject list` names the faults.");
+  }
+  return absl::OkStatus();
 }
 
 // One --device serves a list of targets, so `sim` and `cpu` both stand for "not the GPU" there.

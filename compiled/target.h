@@ -51,12 +51,25 @@ struct Reproduction {
   Divergence at_end;  // On the whole target.
 };
 
+// A part of a compiler, with what it acted on.
+struct Switch {
+  std::string name;    // Such as "lowering aten.sum".
+  std::string source;  // FILE:LINE in the compiler.
+  // A statement by which a user might do without it. It is the name of a switch too.
+  std::string workaround;
+  // So little is switched off that whatever it cures is taken for one bug.
+  bool is_narrow = true;
+  // It cannot be switched off, and takes the blame when nothing else in its stage does.
+  bool is_essential = false;
+};
+
 struct RunOptions {
   // One of TargetInfo::stages: run what the pipeline has made up to there. Empty: the whole target.
   std::string stage;
   // No state of an earlier program may reach this one, and compile caches are on but empty.
   bool clean_state = false;
   bool keep_subnormals = false;
+  std::set<std::string> switched_off;  // Names from Target::Switches.
 };
 
 // A compiler under test. One object serves one thread.
@@ -70,6 +83,12 @@ class Target {
   // Makes the calls of a valid program on one compiled artifact. Whatever the compiler does wrong
   // is in the observation; an error status means that the harness or its environment failed.
   virtual absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) = 0;
+
+  // What acts on the program in the last stage that `options` runs, the likeliest culprit first.
+  virtual absl::StatusOr<std::vector<Switch>> Switches(const Program& /*program*/,
+                                                       const RunOptions& /*options*/) {
+    return std::vector<Switch>{};
+  }
 
   // A hint that these programs will go through the whole target next, for a compiler that is
   // cheaper on several at once. It changes no result: what goes wrong here is left for Run to meet.

@@ -10,7 +10,6 @@ inline constexpr char kDefaultTarget[] = "cuda";
 inline constexpr char kUsualScriptTarget[] = "torch:inductor";
 
 struct TargetTraits {
-  bool has_narrow_stages = false;    // So narrow that a symptom alone tells one bug from another.
   bool has_coverage_fuzzer = false;  // libFuzzer can run its passes.
   bool takes_opaque_ops = true;
 };
@@ -18,7 +17,7 @@ struct TargetTraits {
 // By the name of a target, or of its family.
 inline TargetTraits TraitsOf(absl::string_view name) {
   if (name != "cuda") return {};
-  return {.has_narrow_stages = true, .has_coverage_fuzzer = true, .takes_opaque_ops = false};
+  return {.has_coverage_fuzzer = true, .takes_opaque_ops = false};
 }
 
 }  // namespace lockstep

@@ -4,24 +4,9 @@
 #include <map>
 #include <tuple>
 
-#include "compiled/traits.h"
-#include "corpus/likeness.h"
-#include "corpus/signature.h"
 #include "program/status.h"
 
 namespace lockstep {
-namespace {
-
-bool IsVariantOf(const Finding& later, const Finding& earlier) {
-  const Signature& signature = later.signature;
-  return (IsSpecific(signature.symptom) && signature.symptom == earlier.signature.symptom) ||
-         LikenessOf(signature, earlier.signature) != Likeness::kNone ||
-         RaisesTheErrorOf(signature, later.message, earlier) ||
-         AliasesLike(signature.symptom, later.message, earlier) ||
-         MayFollowFrom(signature, earlier.signature);
-}
-
-}  // namespace
 
 absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs) {
   // The times only break ties, so that the order of the arguments cannot.
@@ -60,7 +45,7 @@ absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs) {
 void GroupVariants(std::vector<Run>& runs) {
   std::vector<Finding*> findings;
   for (Run& run : runs) {
-    if (run.command != "fuzz" || TraitsOf(run.target.name).has_narrow_stages) continue;
+    if (run.command != "fuzz") continue;
     for (Finding& finding : run.findings) {
       if (finding.status == FindingStatus::kNew) findings.push_back(&finding);
     }
@@ -68,13 +53,16 @@ void GroupVariants(std::vector<Run>& runs) {
   std::stable_sort(findings.begin(), findings.end(), [](const Finding* a, const Finding* b) {
     return std::tie(a->first_index, a->id, a->origin) < std::tie(b->first_index, b->id, b->origin);
   });
-  std::vector<const Finding*> firsts;
+  std::map<std::string, std::string> first_with_key;
+  std::map<std::string, std::string> renamed;
   for (Finding* finding : findings) {
-    const auto first = std::find_if(firsts.begin(), firsts.end(), [&](const Finding* earlier) {
-      return IsVariantOf(*finding, *earlier);
-    });
-    finding->group = first == firsts.end() ? finding->id : (*first)->id;
-    if (first == firsts.end()) firsts.push_back(finding);
+    // With no key, a group is an older version's guess.
+    if (finding->key.empty()) finding->group = finding->id;
+    if (finding->key.empty() || finding->group != finding->id) continue;
+    renamed[finding->id] = first_with_key.emplace(finding->key, finding->id).first->second;
+  }
+  for (Finding* finding : findings) {
+    if (renamed.contains(finding->group)) finding->group = renamed[finding->group];
   }
 }
 

@@ -12,8 +12,8 @@ namespace lockstep {
 // Fails if two runs split one campaign in different ways, since they would count programs twice.
 absl::StatusOr<std::vector<Run>> MergeRuns(std::vector<Run> runs);
 
-// Shards cannot see each other's findings. This gives one group to the new findings that a single
-// campaign would have taken for one bug. It does not depend on the groups that they had.
+// Shards cannot see each other's findings, and no experiment can run here. So this gives one group
+// only to new findings with equal keys.
 void GroupVariants(std::vector<Run>& runs);
 
 }  // namespace lockstep

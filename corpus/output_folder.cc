@@ -79,7 +79,7 @@ std::vector<HistoryPoint> ReadHistory(const std::string& folder) {
   return points;
 }
 
-// `accept` reads the hits and the common ops from the finding's own file.
+// `accept` reads the hits from the finding's own file.
 absl::Status UpdateFindingFolder(const Finding& finding, const fs::path& folder) {
   if (!Exists(folder / kProgramFile)) return absl::OkStatus();
   RETURN_IF_ERROR(RewriteKeepingComments(folder / kFindingFile, FindingText(finding)));

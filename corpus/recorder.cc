@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "corpus/triage.h"
 #include "program/process.h"
 #include "program/status.h"
 
@@ -42,15 +41,6 @@ std::vector<const Finding*> Recorder::NewFindings() const {
   return findings;
 }
 
-void Recorder::AddHitOf(const Finding& finding, const std::set<std::string>& ops) {
-  Finding* own = Find(finding.id);
-  if (own == nullptr) {
-    own = &run_.findings.emplace_back(finding);
-    own->hits = 0;
-  }
-  CountHit(*own, ops);
-}
-
 absl::Status Recorder::AddFinding(const StoredFinding& stored) {
   if (folder_ != nullptr) RETURN_IF_ERROR(folder_->Store(stored));
   run_.findings.push_back(stored.finding);
@@ -58,14 +48,22 @@ absl::Status Recorder::AddFinding(const StoredFinding& stored) {
   return absl::OkStatus();
 }
 
-absl::Status Recorder::AddHit(const StoredFinding& stored, const std::set<std::string>& ops) {
+absl::Status Recorder::AddHit(const StoredFinding& stored) {
   if (Finding* finding = Find(stored.finding.id)) {
-    CountHit(*finding, ops);
+    ++finding->hits;
     return absl::OkStatus();
   }
   StoredFinding first = stored;
-  CountHit(first.finding, ops);
+  first.finding.hits = 1;
   return AddFinding(first);
+}
+
+void Recorder::Regroup(const std::string& id, const std::string& leader) {
+  for (Run& run : runs_) {
+    for (Finding& finding : run.findings) {
+      if (finding.group == id) finding.group = leader;
+    }
+  }
 }
 
 absl::Status Recorder::AddProgram(const Counts& counts) {

@@ -31,12 +31,13 @@ class Recorder {
 
   // The new findings of this run, and of the command's other runs on this version.
   std::vector<const Finding*> NewFindings() const;
-  // Counts a hit of one of those by a program with these ops.
-  void AddHitOf(const Finding& finding, const std::set<std::string>& ops);
 
-  // Stores the finding if its ID is new to the run, and counts a hit by a program with these ops.
-  absl::Status AddHit(const StoredFinding& stored, const std::set<std::string>& ops);
+  // Stores the finding if its ID is new to the run, and counts a hit.
+  absl::Status AddHit(const StoredFinding& stored);
   absl::Status AddFinding(const StoredFinding& stored);
+
+  // Makes a finding, and those taken for it, variants of `leader`.
+  void Regroup(const std::string& id, const std::string& leader);
 
   // Counts a program as done. Saves now and then, and at once after a new finding.
   absl::Status AddProgram(const Counts& counts);

@@ -10,8 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "compiled/traits.h"
+#include "absl/strings/str_replace.h"
 #include "program/features.h"
 #include "program/finding_io.h"
 
@@ -19,6 +18,10 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kMaxErrorLength = 160;
+// A shorter text, such as a bare assertion's, needs the function that raised it.
+constexpr size_t kMinTellingLength = 40;
+// What follows tends to be detail and advice.
+constexpr size_t kErrorLengthCompared = 76;
 
 // ATen's and C++'s names for the dtypes. Python's have digits, so they go with the numbers.
 constexpr std::array kDTypeWords = {"Bool",   "Byte", "Char", "Int",  "Long",  "Half",   "Float",
@@ -56,6 +59,31 @@ absl::string_view RaisingFunction(absl::string_view trace) {
   const size_t name = frame.rfind(", in ");
   if (name == absl::string_view::npos || !absl::StrContains(frame, "/torch/")) return "";
   return frame.substr(name + 5);
+}
+
+// The innermost exception that a message quotes, from its type on.
+absl::string_view InnermostError(absl::string_view message) {
+  size_t start = 0;
+  for (const absl::string_view mark : {"Error: ", "Error('", "Error(\""}) {
+    if (const size_t found = message.rfind(mark); found != absl::string_view::npos) {
+      start = std::max(start, found);
+    }
+  }
+  if (start == 0) return "";
+  while (start > 0 && absl::ascii_isalnum(message[start - 1])) --start;
+  return message.substr(start);
+}
+
+// Such as "aten.cos", or empty.
+std::string NamedOp(absl::string_view error) {
+  for (const absl::string_view prefix : {"aten.", "aten::"}) {
+    const size_t found = error.find(prefix);
+    if (found == absl::string_view::npos) continue;
+    const absl::string_view name = error.substr(found + prefix.size());
+    const auto* end = std::find_if_not(name.begin(), name.end(), IsWordCharacter);
+    return absl::StrCat("aten.", name.substr(0, end - name.begin()));
+  }
+  return "";
 }
 
 std::string IdPart(absl::string_view text) {
@@ -104,26 +132,48 @@ Signature SignatureOf(const Program& program, Symptom symptom) {
   return {std::move(symptom), std::move(features.ops), std::move(features.aliasing)};
 }
 
-std::string FindingId(const Signature& signature) {
+std::string FindingId(const Signature& signature, const std::string& salt) {
   const Symptom& symptom = signature.symptom;
-  const std::string text =
-      absl::StrCat(symptom.compiler, "\n", symptom.stage, "\n", KindName(symptom.kind), "\n",
-                   symptom.in_backward, "\n", symptom.error, "\n",
-                   absl::StrJoin(signature.ops, " "), "\n", absl::StrJoin(signature.features, " "));
+  const std::string text = absl::StrCat(symptom.compiler, "\n", symptom.stage, "\n",
+                                        KindName(symptom.kind), "\n", symptom.in_backward, "\n",
+                                        symptom.error, "\n", absl::StrJoin(signature.ops, " "),
+                                        "\n", absl::StrJoin(signature.features, " "), salt);
   const auto hash = static_cast<uint32_t>(XXH64(text.data(), text.size(), 0));
   return absl::StrCat(IdPart(KindName(symptom.kind)), "-", IdPart(symptom.stage), "-",
                       absl::Hex(hash, absl::kZeroPad8));
 }
 
-bool IsSpecific(const Symptom& symptom) {
-  return TraitsOf(symptom.compiler).has_narrow_stages || symptom.kind == DivergenceKind::kError;
+bool Raises(const Symptom& symptom) { return symptom.kind <= DivergenceKind::kError; }
+
+std::string MannerOf(const Symptom& symptom, const std::string& message) {
+  if (symptom.kind == DivergenceKind::kError) {
+    const absl::string_view innermost = InnermostError(message);
+    const std::string text = NormaliseError(absl::StrReplaceAll(
+        innermost, {{"Error('", "Error: "}, {"Error(\"", "Error: "}, {"')", ""}, {"\")", ""}}));
+    const std::string op = NamedOp(innermost.empty() ? message : innermost);
+    return absl::StrCat(
+        text.size() < kMinTellingLength ? symptom.error : text.substr(0, kErrorLengthCompared),
+        op.empty() ? "" : " in ", op);
+  }
+  const bool is_number =
+      symptom.kind >= DivergenceKind::kValue && symptom.kind <= DivergenceKind::kGradient;
+  return absl::StrCat(is_number ? "numbers" : KindName(symptom.kind), " at ", symptom.stage,
+                      symptom.error.empty() ? "" : ": ", symptom.error);
 }
 
-bool Covers(const Signature& whole, const Signature& part) {
-  return whole.symptom == part.symptom &&
-         std::includes(whole.ops.begin(), whole.ops.end(), part.ops.begin(), part.ops.end()) &&
-         std::includes(whole.features.begin(), whole.features.end(), part.features.begin(),
-                       part.features.end());
+std::string KeyOf(const Finding& finding, bool was_shrunk) {
+  const Symptom& symptom = finding.signature.symptom;
+  const std::string manner =
+      absl::StrCat(symptom.compiler, ": ", MannerOf(symptom, finding.message), kKeySeparator);
+  if (finding.culprit_is_narrow && Raises(symptom)) {
+    return absl::StrCat(symptom.compiler, ": raises at ", symptom.stage, kKeySeparator,
+                        finding.culprit);
+  }
+  if (finding.culprit_is_narrow) return manner + finding.culprit;
+  if (!was_shrunk && (Raises(symptom) || !finding.culprit.empty())) return manner + "not shrunk";
+  if (Raises(symptom) && !NamedOp(manner).empty()) return manner + NamedOp(manner);
+  return absl::StrCat(manner, symptom.in_backward && !Raises(symptom) ? "backward: " : "",
+                      absl::StrJoin(finding.core, ", "));
 }
 
 }  // namespace lockstep

@@ -5,7 +5,7 @@
 #include "program/finding.h"
 #include "program/program.h"
 
-// What makes two divergences the same bug.
+// How a bug is named.
 namespace lockstep {
 
 // An error without what varies between two programs that hit one bug: numbers, shapes, dtypes,
@@ -14,14 +14,19 @@ std::string NormaliseError(absl::string_view error, absl::string_view trace = ""
 
 Signature SignatureOf(const Program& program, Symptom symptom);
 
-// Such as "gradient-inductor-5f3a09c2".
-std::string FindingId(const Signature& signature);
+// Such as "gradient-inductor-5f3a09c2". `salt` tells apart two bugs with one signature.
+std::string FindingId(const Signature& signature, const std::string& salt = "");
 
-// Whether the symptom tells one bug from another by itself: an error's text does, and so do the
-// narrow stages of our compiler. "Inductor gives a wrong value" does not.
-bool IsSpecific(const Symptom& symptom);
+// Whether the failure comes with words of its own: an error, a crash or a hang.
+bool Raises(const Symptom& symptom);
 
-// Whether `whole` has the symptom of `part`, and all its ops and features.
-bool Covers(const Signature& whole, const Signature& part);
+// What hits of one bug have in common, and so what nominates it. For an error: the innermost
+// exception and the op that it names, whichever stage wraps it. Else the stage and the kind, where
+// wrong values, writes and gradients are one kind.
+std::string MannerOf(const Symptom& symptom, const std::string& message);
+
+// The manner, and what experiments showed the bug to depend on. Equal keys are one bug. The ops of
+// a program that was not shrunk say little, so there an error or a culprit stands alone.
+std::string KeyOf(const Finding& finding, bool was_shrunk);
 
 }  // namespace lockstep

@@ -88,6 +88,7 @@ void MakeKnown(Finding& finding, const std::string& version, const std::string& 
                const std::string& link) {
   finding.status = FindingStatus::kKnown;
   finding.group = finding.id;
+  finding.hit_indices.clear();
   finding.versions.insert(ReleaseOf(version));
   if (!note.empty()) finding.note = note;
   if (!link.empty()) finding.link = link;

@@ -169,7 +169,8 @@ class CommandLine {
   void AddCudaOptions(CLI::App& app) {
     AddText(app, "--device", "NAME", options_.device,
             "gpu, or sim for cuda and torch:inductor; with PyTorch also cpu or any of its devices");
-    AddText(app, "--inject", "FAULT", options_.inject, "Plant a fault in cuda; `list` names them");
+    AddText(app, "--inject", "FAULT", options_.inject,
+            "Plant faults in cuda: a,b. `list` names them");
   }
 
   void AddTargetOptions(CLI::App& app) {

@@ -56,6 +56,9 @@ enum class FindingStatus : uint8_t { kNew, kFlaky, kKnown, kFixed, kUpstream };
 
 const char* StatusName(FindingStatus status);
 
+// In a key, between the manner and the cause.
+inline constexpr char kKeySeparator[] = " <- ";
+
 struct Finding {
   // What one of the reference, PyTorch eager and the target made of the program.
   struct Result {
@@ -69,13 +72,14 @@ struct Finding {
 
   std::string note;
   std::string link;
-  std::set<std::string> versions;  // Those that a corpus entry applies to.
+  std::set<std::string> versions;  // Those that a corpus entry has been accepted on.
 
-  // Findings of one group are one bug, for which the one with the lowest `first_index` stands.
+  // Findings of one group are one bug, for which the one with the group's name as its ID stands.
   std::string group;
   int64_t hits = 0;
-  std::set<std::string> common_ops;  // The ops that every program counted in `hits` has.
+  std::set<std::string> common_ops;  // Of a finding that 0.1.0 stored.
   int64_t first_index = 0;
+  std::vector<int64_t> hit_indices;  // Of the first programs that a campaign counted on it.
   std::string origin;
   int op_count = 0;
   Setup target;
@@ -91,6 +95,16 @@ struct Finding {
   std::string source;   // FILE:LINE in the user's code.
   std::string module;   // The user's nn.Module.
   std::string rerun;    // For a finding with no program: the command that shows it again.
+
+  // What experiments showed; see corpus/parts.h and KeyOf. With no key, none has been made.
+  std::set<std::string> core;
+  std::string key;
+  std::string culprit_source;      // FILE:LINE in the compiler.
+  bool culprit_is_narrow = false;  // See Switch.
+  std::string workaround;          // A statement that has been run, and cures it.
+  std::vector<std::string> right_stages;
+  std::map<std::string, bool> shows_on;  // By version, if the command had several.
+  bool shrink_ended_early = false;
 
   bool has_program() const { return rerun.empty(); }
 };
@@ -136,6 +150,7 @@ struct Run {
   int64_t started = 0;  // Unix time.
   double cpu_seconds = 0;
   double wall_seconds = 0;
+  double known_seconds = 0;  // Spent on triaging hits of bugs that were known already.
   Counts counts;
   std::vector<Finding> findings;
   std::vector<CaseResult> cases;

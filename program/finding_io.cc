@@ -101,6 +101,7 @@ void Write(const Finding& finding, proto::Finding& message) {
   message.set_group(finding.group);
   message.set_hits(finding.hits);
   for (const std::string& op : finding.common_ops) message.add_common_ops(op);
+  message.mutable_hit_indices()->Add(finding.hit_indices.begin(), finding.hit_indices.end());
   message.set_first_index(finding.first_index);
   message.set_origin(Printable(finding.origin));
   message.set_op_count(finding.op_count);
@@ -115,6 +116,14 @@ void Write(const Finding& finding, proto::Finding& message) {
   }
   message.set_trace(finding.trace);
   message.set_listing(finding.listing);
+  for (const std::string& part : finding.core) message.add_core(Printable(part));
+  message.set_key(Printable(finding.key));
+  message.set_culprit_source(Printable(finding.culprit_source));
+  message.set_culprit_is_narrow(finding.culprit_is_narrow);
+  message.set_workaround(Printable(finding.workaround));
+  for (const std::string& stage : finding.right_stages) message.add_right_stages(stage);
+  message.mutable_shows_on()->insert(finding.shows_on.begin(), finding.shows_on.end());
+  message.set_shrink_ended_early(finding.shrink_ended_early);
   message.set_culprit(finding.culprit);
   message.set_source(finding.source);
   message.set_module(finding.module);
@@ -147,6 +156,7 @@ absl::StatusOr<Finding> Read(const proto::Finding& message) {
   finding.group = message.group();
   finding.hits = message.hits();
   finding.common_ops.insert(message.common_ops().begin(), message.common_ops().end());
+  finding.hit_indices.assign(message.hit_indices().begin(), message.hit_indices().end());
   finding.first_index = message.first_index();
   finding.origin = message.origin();
   finding.op_count = message.op_count();
@@ -159,6 +169,14 @@ absl::StatusOr<Finding> Read(const proto::Finding& message) {
   }
   finding.trace = message.trace();
   finding.listing = message.listing();
+  finding.core.insert(message.core().begin(), message.core().end());
+  finding.key = message.key();
+  finding.culprit_source = message.culprit_source();
+  finding.culprit_is_narrow = message.culprit_is_narrow();
+  finding.workaround = message.workaround();
+  finding.right_stages.assign(message.right_stages().begin(), message.right_stages().end());
+  finding.shows_on.insert(message.shows_on().begin(), message.shows_on().end());
+  finding.shrink_ended_early = message.shrink_ended_early();
   finding.culprit = message.culprit();
   finding.source = message.source();
   finding.module = message.module();
@@ -181,6 +199,7 @@ void Write(const Run& run, proto::Run& message) {
   message.set_started(run.started);
   message.set_cpu_seconds(run.cpu_seconds);
   message.set_wall_seconds(run.wall_seconds);
+  message.set_known_seconds(run.known_seconds);
   for (const auto& [group, tally] : run.counts) {
     (*message.mutable_counts())[group].mutable_count()->insert(tally.begin(), tally.end());
   }
@@ -227,7 +246,8 @@ absl::StatusOr<Run> Read(const proto::Run& message) {
           .programs = message.programs(),
           .started = message.started(),
           .cpu_seconds = message.cpu_seconds(),
-          .wall_seconds = message.wall_seconds()};
+          .wall_seconds = message.wall_seconds(),
+          .known_seconds = message.known_seconds()};
   for (const auto& [group, tally] : message.counts()) {
     run.counts[group].insert(tally.count().begin(), tally.count().end());
   }

@@ -93,7 +93,7 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
                   finding.has_program() ? Text("pre", finding.listing) : "");
   if (finding.elements) html += Picture(*finding.elements);
   std::string results;
-  for (const Finding::Result& result : finding.results) {
+  for (const Finding::Result& result : ResultsAndCulprit(finding)) {
     results += Tag("tr", Text("th", result.source) + Text("td", result.text));
   }
   html += Tag("table", results);
@@ -110,8 +110,11 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
   for (const auto& [target, status_there] : summary.seen_on.at(finding.id)) {
     footer += Escaped(absl::StrCat(" On ", target, ": ", StatusName(status_there), "."));
   }
-  if (const auto others = summary.variants.find(finding.id); others != summary.variants.end()) {
-    footer += " Taken for the same bug: ";
+  for (const auto& [title, by_id] : {std::pair(" Taken for the same bug: ", &summary.variants),
+                                     std::pair(" Maybe the same: ", &summary.maybe_same)}) {
+    const auto others = by_id->find(finding.id);
+    if (others == by_id->end()) continue;
+    footer += title;
     for (const std::string& id : others->second) {
       footer += Link(absl::StrCat("findings/", id, "/report.md"), id);
     }

@@ -59,6 +59,8 @@ Json FindingJson(const Summary& summary, const Finding& finding) {
   object["message"] = finding.message;
   object["origin"] = finding.origin;
   object["culprit"] = finding.culprit;
+  object["culprit_source"] = finding.culprit_source;
+  object["workaround"] = finding.workaround;
   object["source"] = finding.source;
   object["module"] = finding.module;
   object["has_program"] = finding.has_program();
@@ -161,6 +163,7 @@ std::string SummaryJson(const Summary& summary) {
     json["findings"].push_back(FindingJson(summary, finding));
   }
   json["variants"] = summary.variants;
+  json["maybe_same"] = summary.maybe_same;
   for (const char* what : {"values", "gradients"}) json[what] = ElementsJson(summary.counts, what);
   for (const char* group : kGroups) json[group] = TallyJson(summary.counts, group);
   if (summary.counts.contains("guided")) json["guided"] = TallyJson(summary.counts, "guided");

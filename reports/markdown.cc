@@ -1,13 +1,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
-#include "program/finding_io.h"
 #include "reports/conclusion.h"
+#include "reports/markdown_text.h"
 #include "reports/reports.h"
 #include "reports/scorecard.h"
 #include "reports/wording.h"
@@ -15,43 +12,10 @@
 namespace lockstep {
 namespace {
 
-// Text that stays text in a paragraph or a table cell.
-std::string Text(const std::string& text) {
-  const std::string line = OneLine(text);
-  std::string escaped;
-  for (size_t i = 0; i < line.size(); ++i) {
-    const char c = line[i];
-    const bool inside_word = i > 0 && i + 1 < line.size() && absl::ascii_isalnum(line[i - 1]) &&
-                             absl::ascii_isalnum(line[i + 1]);
-    if (c == '<' || c == '&') {
-      escaped += c == '<' ? "&lt;" : "&amp;";
-    } else {
-      if (absl::StrContains("\\`*[]|#~$@>", c) || (c == '_' && !inside_word)) escaped += '\\';
-      escaped += c;
-    }
-  }
-  return escaped;
-}
-
-// A fence longer than any that the text holds.
-std::string Block(const std::string& text, const char* language = "") {
-  std::string fence = "```";
-  while (absl::StrContains(text, fence)) fence += '`';
-  return absl::StrCat(fence, language, "\n", absl::StripSuffix(Printable(text, 1 << 20), "\n"),
-                      "\n", fence, "\n\n");
-}
-
-std::string TableRow(const std::vector<std::string>& cells) {
-  std::string row = "|";
-  for (const std::string& cell : cells) absl::StrAppend(&row, " ", Text(cell), " |");
-  return row + "\n";
-}
-
-std::string TableHead(const std::vector<std::string>& titles) {
-  std::string head = TableRow(titles) + "|";
-  for (size_t i = 0; i < titles.size(); ++i) head += "---|";
-  return head + "\n";
-}
+using markdown::Block;
+using markdown::TableHead;
+using markdown::TableRow;
+using markdown::Text;
 
 // Only the cases that need a look: the whole matrix is in index.html.
 void AddCaseTable(const Summary& summary, std::vector<std::string>& parts) {
@@ -122,43 +86,6 @@ std::string SummaryMarkdown(const Summary& summary) {
                      Block(ReplayCommand(finding, "findings/" + finding.id), "sh")));
   }
   return AsManyAsFit(parts);
-}
-
-std::string IssueDraft(const Finding& finding, const std::string& reproducer) {
-  constexpr size_t kMaxInlineReproducer = 20'000;
-  const Setup& target = finding.target;
-  std::string page = absl::StrCat("# ", Text(absl::StrCat(target.name, ": ", Title(finding))),
-                                  "\n\n", Block(finding.message));
-  if (finding.status == FindingStatus::kFlaky) {
-    page += "This showed during a campaign, and did not show again alone in a fresh worker.\n\n";
-  }
-  if (!finding.note.empty() || !finding.link.empty()) {
-    absl::StrAppend(&page, "Note: ", Text(absl::StrCat(finding.note, " ", finding.link)), "\n\n");
-  }
-  page += finding.has_program()
-              ? absl::StrCat("## Program\n\n", Block(finding.listing), "## Expected and actual\n\n")
-              : "## Where\n\n";
-  if (const auto& elements = finding.elements) {
-    absl::StrAppend(&page, "Wrong elements: ", Thousands(elements->wrong), " of ",
-                    Thousands(elements->total), ". The worst is at index (",
-                    absl::StrJoin(elements->worst_index, ", "), ").\n\n");
-  }
-  page += TableHead({"Source", "Result"});
-  for (const Finding::Result& result : finding.results) {
-    page += TableRow({result.source, result.text});
-  }
-  absl::StrAppend(&page, "\nThe first stage that goes wrong is ",
-                  Text(StagePhrase(finding.signature.symptom)), ", on call ", finding.call + 1,
-                  ".\n\n");
-  if (!finding.trace.empty()) absl::StrAppend(&page, "## Trace\n\n", Block(finding.trace));
-  absl::StrAppend(&page, "## Versions\n\n- ", Text(target.Label()), "\n");
-  if (!target.details.empty()) absl::StrAppend(&page, "- ", Text(target.details), "\n");
-  absl::StrAppend(&page, "- Found by Lockstep: ", Text(finding.origin), "\n\n## Reproducer\n\n",
-                  Block(ReplayCommand(finding, "program.txtpb"), "sh"));
-  if (!finding.has_program()) return page;
-  page += "`repro.py` needs no Lockstep. Its first line says what its exit status means.\n\n";
-  if (reproducer.size() <= kMaxInlineReproducer) page += Block(reproducer, "python");
-  return page;
 }
 
 }  // namespace lockstep

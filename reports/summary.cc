@@ -13,8 +13,36 @@ namespace {
 // Findings that share a group or an ID are one bug, and the first in this order stands for it. A
 // campaign investigates programs in the order of their index, so shards agree with one run.
 bool StandsBefore(const Finding* a, const Finding* b) {
-  return std::tie(a->status, a->first_index, a->id, a->origin) <
-         std::tie(b->status, b->first_index, b->id, b->origin);
+  const auto rank = [](const Finding* f) {
+    return std::tuple(f->status, f->id != f->group, f->first_index, f->id, f->origin);
+  };
+  return rank(a) < rank(b);
+}
+
+// A wrong number that nobody is told of does the most harm.
+int Urgency(DivergenceKind kind) {
+  if (IsMinor(kind)) return 4;
+  if (kind <= DivergenceKind::kError) return kind == DivergenceKind::kError ? 3 : 2;
+  return kind >= DivergenceKind::kValue && kind <= DivergenceKind::kGradient ? 0 : 1;
+}
+
+// Within one run, an experiment has told them apart.
+void FindLookalikes(Summary& summary) {
+  const auto manner = [](const Finding& f) { return f.key.substr(0, f.key.find(kKeySeparator)); };
+  const auto in_one_run = [&](const Finding& a, const Finding& b) {
+    return std::ranges::any_of(summary.runs, [&](const Run& run) {
+      return std::ranges::count(run.findings, a.id, &Finding::id) > 0 &&
+             std::ranges::count(run.findings, b.id, &Finding::id) > 0;
+    });
+  };
+  for (const Finding& a : summary.findings) {
+    if (a.status != FindingStatus::kNew || a.key.empty()) continue;
+    for (const Finding& b : summary.findings) {
+      if (b.status != FindingStatus::kNew || manner(a) != manner(b)) continue;
+      const bool share_a_part = std::ranges::find_first_of(a.core, b.core) != a.core.end();
+      if (share_a_part && !in_one_run(a, b)) summary.maybe_same[a.id].insert(b.id);
+    }
+  }
 }
 
 void AddOnce(std::vector<std::string>& names, const std::string& name) {
@@ -39,11 +67,8 @@ void CombineFindings(Summary& summary) {
     const size_t index = found == position.end() ? summary.findings.size() : found->second;
     if (index == summary.findings.size()) {
       summary.findings.push_back(*finding);
-    } else if (finding->hits > 0) {
-      Finding& bug = summary.findings[index];
-      bug.hits += finding->hits;
-      std::erase_if(bug.common_ops,
-                    [&](const std::string& op) { return !finding->common_ops.contains(op); });
+    } else {
+      summary.findings[index].hits += finding->hits;
     }
     position.emplace(finding->group, index);
     position.emplace(finding->id, index);
@@ -51,6 +76,9 @@ void CombineFindings(Summary& summary) {
     summary.seen_on[id].emplace(target_of[finding], finding->status);
     if (finding->id != id) summary.variants[id].insert(finding->id);
   }
+  std::ranges::stable_sort(summary.findings, {}, [](const Finding& finding) {
+    return std::tuple(finding.status, Urgency(finding.signature.symptom.kind), finding.first_index);
+  });
 }
 
 void FindMissingShards(Summary& summary) {
@@ -115,6 +143,7 @@ Summary Summarise(std::vector<Run> runs) {
     }
   }
   CombineFindings(summary);
+  if (summary.runs.size() > 1) FindLookalikes(summary);
   // A shard that was not merged is not missing the others.
   if (std::ranges::any_of(summary.runs, &Run::merged) ||
       summary.runs.size() > summary.targets.size()) {

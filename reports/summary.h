@@ -32,6 +32,8 @@ struct Summary {
   std::map<std::string, std::map<std::string, FindingStatus>> seen_on;
   // By finding ID: the IDs of the other findings that were taken for the same bug.
   std::map<std::string, std::set<std::string>> variants;
+  // By finding ID: the findings of other runs that are like it, with no experiment to decide.
+  std::map<std::string, std::set<std::string>> maybe_same;
   std::vector<Row> rows;
   std::vector<std::string> columns;         // The targets that ran any case.
   std::vector<std::string> missing_shards;  // Such as "2/4".

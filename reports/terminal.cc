@@ -49,7 +49,7 @@ std::string Indented(const std::string& text, int spaces) {
 std::string FindingDetails(const Finding& finding) {
   constexpr size_t kMaxListingBytes = 2400;
   std::vector<std::vector<std::string>> results;
-  for (const Finding::Result& result : finding.results) {
+  for (const Finding::Result& result : ResultsAndCulprit(finding)) {
     results.push_back({result.source + ":", OneLine(result.text)});
   }
   return absl::StrCat(

@@ -69,6 +69,16 @@ std::string Title(const Finding& finding) {
                       ops.empty() ? "" : ": ", absl::StrJoin(ops, ", "));
 }
 
+std::vector<Finding::Result> ResultsAndCulprit(const Finding& finding) {
+  std::vector<Finding::Result> rows = finding.results;
+  if (!finding.culprit.empty()) {
+    const std::string& source = finding.culprit_source;
+    rows.push_back({"Culprit", absl::StrCat(finding.culprit, source.empty() ? "" : ", ", source)});
+  }
+  if (!finding.workaround.empty()) rows.push_back({"Workaround", finding.workaround});
+  return rows;
+}
+
 std::string FindingsPhrase(const Summary& summary) {
   std::vector<std::string> parts;
   for (const FindingStatus status :

@@ -21,6 +21,7 @@ std::string KindPhrase(DivergenceKind kind);
 std::string StagePhrase(const Symptom& symptom);
 // Such as "Wrong gradient at inductor (backward): index_select, mul".
 std::string Title(const Finding& finding);
+std::vector<Finding::Result> ResultsAndCulprit(const Finding& finding);
 
 // Such as "1 new, 2 known" or "No findings".
 std::string FindingsPhrase(const Summary& summary);

@@ -11,7 +11,7 @@ namespace {
 // More than any kernel has.
 constexpr int kCandidates = 60;
 
-DrawnSetting Switch(double chance, const char* key, bool value) {
+DrawnSetting Toggle(double chance, const char* key, bool value) {
   Arg entry = Arg::Bool(value);
   entry.keyword = key;
   return {chance, {entry}};
@@ -37,12 +37,12 @@ int64_t ValueOf(const Program& program, const char* key) {
 std::vector<DrawnSetting> GpuSettings() {
   return {Number(0.7, kAutotunerCandidate, 1, kCandidates),
           // Left alone, Inductor splits only reductions of thousands of elements.
-          Number(0.2, kAutotunerSplits, 2, 5), Switch(0.4, "inductor.max_autotune", true),
-          Switch(0.25, "inductor.triton.persistent_reductions", false),
-          Switch(0.15, "inductor.triton.prefer_nd_tiling", true),
-          Switch(0.1, "inductor.triton.tile_reductions", true),
+          Number(0.2, kAutotunerSplits, 2, 5), Toggle(0.4, "inductor.max_autotune", true),
+          Toggle(0.25, "inductor.triton.persistent_reductions", false),
+          Toggle(0.15, "inductor.triton.prefer_nd_tiling", true),
+          Toggle(0.1, "inductor.triton.tile_reductions", true),
           Number(0.15, "inductor.triton.max_tiles", 1, 3),
-          Switch(0.05, "inductor.combo_kernels", true)};
+          Toggle(0.05, "inductor.combo_kernels", true)};
 }
 
 std::string AutotunerPin(const Program& program) {

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "compiled/torch/plain_call.h"
 #include "compiled/torch/reproducer_check.h"
 #include "compiled/torch/script.h"
 #include "program/data.h"
+#include "program/python/tensors.h"
 #include "program/status.h"
 #include "program/subnormals.h"
 
@@ -17,6 +19,7 @@ using python::Code;
 // Below this size no kernel is split between threads.
 constexpr int64_t kMinParallelElements = 512;
 constexpr int kHangSeconds = 600;
+constexpr size_t kMaxPlainCotangent = 32;
 
 std::string Comment(const std::string& text, bool stands_in) {
   std::string line = "# " + text.substr(0, 300);
@@ -71,7 +74,9 @@ class ReproducerWriter {
     ASSIGN_OR_RETURN(script_, StageScript(needed, stage_, options.device));
     if (HasLargeStorage(needed)) script_.settings.emplace_back("torch.set_num_threads(1)");
     if (ReadsOutputs()) AddHelper("read_outputs", script_);
-    if (NeedsBackward()) AddHelper("backward", script_);
+    if (NeedsBackward() && PlainCotangent().empty()) AddHelper("backward", script_);
+    InlineOptions(script_, stage_);
+    call_ = TakeOnlyCall(script_, stage_);
 
     Code code;
     if (kills_process_) {
@@ -105,17 +110,51 @@ class ReproducerWriter {
     return "compiled";
   }
 
+  // Empty unless there is one call, with one small dense output.
+  std::string PlainCotangent() const {
+    const std::vector<ObservedOutput>& outputs = expected_.calls[0].outputs;
+    if (last_call_ > 0 || outputs.size() != 1 || !stage_.backward_context.empty() ||
+        outputs[0].kind != ObservedOutput::Kind::kTensor || !IsFloating(outputs[0].tensor.dtype) ||
+        outputs[0].tensor.dtype == DType::kComplex64) {
+      return "";
+    }
+    ObservedTensor cotangent = outputs[0].tensor;
+    const std::vector<double> pattern = CotangentPattern(program_.calls[0]);
+    for (size_t i = 0; i < cotangent.reals.size(); ++i) {
+      cotangent.reals[i] = pattern[i % pattern.size()];
+    }
+    if (std::ranges::all_of(cotangent.reals, [](double x) { return x == 1; })) {
+      // Not `ones_like`, which would follow the output's strides.
+      return "outputs.new_ones(outputs.shape)";
+    }
+    if (cotangent.reals.size() > kMaxPlainCotangent) return "";
+    return absl::StrCat("outputs.new_tensor(",
+                        python::NestedList(python::ElementLiterals(cotangent), cotangent.sizes),
+                        ")");
+  }
+
+  std::string Observed(const ReproducerCheck& check) const {
+    return call_ ? call_->Respelt(check.observed) : check.observed;
+  }
+
   void PrintCalls(const std::string& function, Code& code, bool is_eager = false) const {
-    code.Open("for args in calls()");
-    code.Line("outputs = ", function, "(*args)");
+    if (call_) {
+      for (const std::string& line : call_->definitions) code.Line(line);
+      code.Line("outputs = ", function, "(", python::Commas(call_->arguments), ")");
+    } else {
+      code.Open("for args in calls()");
+      code.Line("outputs = ", function, "(*args)");
+    }
     if (ReadsOutputs()) code.Line("read_outputs(outputs)");
-    if (NeedsBackward()) {
+    if (NeedsBackward() && !PlainCotangent().empty()) {
+      code.Line("outputs.backward(", PlainCotangent(), ")");
+    } else if (NeedsBackward()) {
       // Only the last call's gradients are looked at, so its cotangents serve for all.
       const std::string pattern =
           CotangentList(program_.calls[last_call_], PatternLength(expected_.calls[last_call_]));
       PrintBackward(is_eager ? Stage{} : stage_, pattern, code);
     }
-    code.Close();
+    if (!call_) code.Close();
   }
 
   void PrintInOwnProcess(Code& code) {
@@ -131,33 +170,34 @@ class ReproducerWriter {
   void PrintComparison(const ReproducerCheck& check, Code& code) {
     if (!check.against_eager) {
       PrintCalls(Build(code), code);
-      code.Line("actual = ", check.observed);
+      code.Line("actual = ", Observed(check));
     } else if (!stage_.backward_context.empty()) {
       PrintCalls(Build(code), code);
-      code.Line("actual = ", check.observed);
+      code.Line("actual = ", Observed(check));
       PrintCalls("f", code, /*is_eager=*/true);
-      code.Line("expected = ", check.observed);
+      code.Line("expected = ", Observed(check));
     } else {
       Code observe;
       observe.Open("def observe(function)");
       PrintCalls("function", observe);
-      observe.Line("return ", check.observed);
+      observe.Line("return ", Observed(check));
       script_.blocks.push_back(observe.text());
       // The compiler goes first, as in the worker: a warm process hides some bugs.
       const std::string compiled = Build(code);
       code.Line("actual = observe(", compiled, ")");
       code.Line("expected = observe(f)");
     }
-    for (const std::string& line : check.statements) code.Line(line);
+    for (const std::string& line : check.statements) code.Line(call_ ? call_->Respelt(line) : line);
   }
 
   const Program& program_;
   const Observation& expected_;
   const Divergence& divergence_;
-  const Stage& stage_;
+  Stage stage_;
   const bool kills_process_;
   const size_t last_call_;
   PythonScript script_;
+  std::optional<PlainCall> call_;
 };
 
 }  // namespace

@@ -215,6 +215,13 @@ class CheckBuilder {
           R"py(assert actual.tolist() == expected, f"expected {expected}, got {actual.tolist()}")py");
       return check;
     }
+    if (const std::optional<double> tolerance =
+            SeparatingTolerance(expected, *divergence_.elements)) {
+      check.statements.push_back(
+          absl::StrCat("torch.testing.assert_close(actual.tolist(), expected, rtol=0, atol=",
+                       BoundLiteral(*tolerance), ", equal_nan=True)"));
+      return check;
+    }
     // A radius is rounded up only slightly, so that an element just outside it still shows.
     Strings radii;
     const double error = std::abs(std::strtod(divergence_.elements->actual.c_str(), nullptr) -

@@ -101,17 +101,24 @@ class TorchTarget : public Target {
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
     ASSIGN_OR_RETURN(const int index, IndexOf(options.stage));
     if (options.keep_subnormals && IsOnGpu()) return Unsupported("a race might pass for a cure");
-    if (options.keep_subnormals)
-      return RunStage(KeepingSubnormals(program), index, options.clean_state);
-    ASSIGN_OR_RETURN(Observation observation, RunStage(program, index, options.clean_state));
+    if (options.keep_subnormals) return RunStage(KeepingSubnormals(program), index, options);
+    ASSIGN_OR_RETURN(Observation observation, RunStage(program, index, options));
     if (FailureOf(observation) == nullptr) return observation;
     // A compiler rewords the errors of what PyTorch itself does not support.
     for (const int earlier : std::set{0, std::max(upstream_stages_ - 1, 0)}) {
       if (earlier >= index) break;
-      ASSIGN_OR_RETURN(Observation before, RunStage(program, earlier, false));
+      ASSIGN_OR_RETURN(Observation before, RunStage(program, earlier, {}));
       if (before.outcome == Observation::Outcome::kUnsupported) return before;
     }
     return observation;
+  }
+
+  absl::StatusOr<std::vector<Switch>> Switches(const Program& program,
+                                               const RunOptions& options) override {
+    ASSIGN_OR_RETURN(const int index, IndexOf(options.stage));
+    std::vector<Switch> switches;
+    RETURN_IF_ERROR(RunAnew(program, adapter_.stages[index], options, &switches).status());
+    return switches;
   }
 
   absl::StatusOr<std::string> Reproducer(const Reproduction& bug) override {
@@ -129,21 +136,23 @@ class TorchTarget : public Target {
  private:
   bool IsOnGpu() const { return device_ == "gpu" || device_.starts_with("cuda"); }
 
-  absl::StatusOr<Observation> RunStage(const Program& program, int index, bool clean_state) {
-    const bool is_repeatable = !clean_state && index < std::max(upstream_stages_, 1) &&
+  absl::StatusOr<Observation> RunStage(const Program& program, int index,
+                                       const RunOptions& options) {
+    const bool is_repeatable = !options.clean_state && index < std::max(upstream_stages_, 1) &&
                                index + 1 < std::ssize(adapter_.stages);
-    if (!is_repeatable) return RunAnew(program, adapter_.stages[index], clean_state);
+    if (!is_repeatable) return RunAnew(program, adapter_.stages[index], options);
     if (program != last_program_) last_observations_.clear();
     last_program_ = program;
     if (!last_observations_.contains(index)) {
-      ASSIGN_OR_RETURN(Observation observation, RunAnew(program, adapter_.stages[index], false));
+      ASSIGN_OR_RETURN(Observation observation, RunAnew(program, adapter_.stages[index], {}));
       last_observations_[index] = std::move(observation);
     }
     return last_observations_[index];
   }
 
   absl::StatusOr<Observation> RunAnew(const Program& program, const Stage& stage,
-                                      bool clean_state) {
+                                      const RunOptions& options,
+                                      std::vector<Switch>* switches = nullptr) {
     ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, stage, device_));
     TorchRun run{stage.uses, adapter_.torch_version, TorchFeatures(program)};
     if (TracesThroughData(program, stage, run.features)) run.features.insert("traced through data");
@@ -153,9 +162,12 @@ class TorchTarget : public Target {
 
     // A pin lasts, and only on `sim` does each program bring its own.
     const bool pins_gpu = run.features.contains("gpu") && PinsAutotuner(program);
-    const RunOptions request{stage.name, clean_state || pins_gpu};
-    ASSIGN_OR_RETURN(Observation observation,
-                     worker_.Run(PythonRequestLine(source, request), request));
+    const RunOptions request{.stage = stage.name,
+                             .clean_state = options.clean_state || pins_gpu,
+                             .switched_off = options.switched_off};
+    ASSIGN_OR_RETURN(
+        Observation observation,
+        worker_.Run(PythonRequestLine(source, request, switches != nullptr), request, switches));
     if (const Failure* failure = FailureOf(observation)) {
       run.error = failure->message;
       run.features.insert(failure->phase == Failure::Phase::kForward ? "raised in forward"

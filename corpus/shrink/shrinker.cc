@@ -68,7 +68,7 @@ class Search {
       position = found->position;
       result_.program = std::move(found->program);
       result_.expected = std::move(found->expected);
-      if (options_.on_progress) options_.on_progress(result_.program);
+      if (options_.on_progress) options_.on_progress(result_.program, result_.expected);
       progress = true;
     }
     return progress;

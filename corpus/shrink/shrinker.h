@@ -20,8 +20,8 @@ struct ShrinkOptions {
 
   // Polled between candidates, for time limits and Ctrl-C. Optional.
   std::function<bool()> should_stop;
-  // Called with each new best program. Optional.
-  std::function<void(const Program&)> on_progress;
+  // Called with each new best program, and what `evaluate` gave for it. Optional.
+  std::function<void(const Program&, const Observation&)> on_progress;
 };
 
 struct ShrinkResult {

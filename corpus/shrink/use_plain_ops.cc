@@ -24,7 +24,9 @@ bool CanStandIn(const OpSpec& plain, const Op& op, size_t operands) {
   if (plain.category == "reduction" || plain.category == "compare") {
     return spec.category == plain.category;
   }
-  return plain.category != "binary" || operands > 1 || spec.category == "binary";
+  // Of the plain ops, only `mul` changes a value and keeps its dtype and its gradient simple.
+  return plain.category != "binary" || operands > 1 || spec.category == "binary" ||
+         plain.name == "mul";
 }
 
 // Keeps the dimensions of a reduction, so that the users of its result stay valid.
@@ -71,9 +73,8 @@ std::vector<Attempt> UsePlainOps(const Context& context) {
     plain_ops.insert(spec.name == "clone" ? plain_ops.begin() : plain_ops.end(), &spec);
   }
   std::vector<Attempt> attempts;
-  ForEachSite(context.program, [&](OpSite site, const Op& op) {
-    const std::vector<std::string> operands = Uses(op);
-    if (IsPlainOp(op.name) || !op.regions.empty() || op.name == "call" || operands.empty()) return;
+  const auto add_attempts = [&](OpSite site, const Op& op,
+                                const std::vector<std::string>& operands) {
     for (const OpSpec* plain : plain_ops) {
       if (!CanStandIn(*plain, op, operands.size())) continue;
       for (const Op& stand_in : StandIns(*plain, op, operands)) {
@@ -82,6 +83,19 @@ std::vector<Attempt> UsePlainOps(const Context& context) {
           return true;
         }});
       }
+    }
+  };
+  ForEachSite(context.program, [&](OpSite site, const Op& op) {
+    std::vector<std::string> operands = Uses(op);
+    if (IsPlainOp(op.name) || !op.regions.empty() || op.name == "call" || operands.empty()) return;
+    if (op.results.size() <= 1) return add_attempts(site, op, operands);
+    // One result at a time, which is valid if no other is used. A foreach op has an operand for
+    // each.
+    for (size_t i = 0; i < std::min(op.results.size(), kMaxOperands); ++i) {
+      Op single = op;
+      single.results = {op.results[i]};
+      add_attempts(site, single, operands);
+      std::ranges::rotate(operands, operands.begin() + 1);
     }
   });
   return attempts;

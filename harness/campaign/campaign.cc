@@ -5,13 +5,12 @@
 #include <deque>
 
 #include "absl/strings/str_format.h"
+#include "corpus/triage.h"
 #include "harness/campaign/adaptive_source.h"
 #include "harness/campaign/drawn_settings.h"
 #include "harness/campaign/ordered_work.h"
 #include "harness/judge/tally.h"
 #include "harness/triage/investigator.h"
-#include "harness/triage/known_bugs.h"
-#include "program/features.h"
 #include "program/process.h"
 #include "program/status.h"
 #include "reports/console.h"
@@ -28,6 +27,8 @@ constexpr double kMinOverrunSeconds = 30;
 constexpr double kMinRecheckSeconds = 30;
 // The hits that each job may leave waiting while another shrinks.
 constexpr int kLongBacklog = 32;
+// Enough for someone to check a sample of the hits that were counted on a finding.
+constexpr size_t kMostHitIndices = 20;
 
 // Running such a program costs more than compiling it, and a batch of them would fill the memory.
 bool IsLarge(const Program& program) {
@@ -60,11 +61,12 @@ class Campaign {
         first_(run_.programs),
         deadline_(start_ + budget.seconds.value_or(INFINITY)),
         batches_(subject.jobs()),
-        known_(entries, subject, baseline),
+        known_(entries, subject, baseline, options.strict),
         investigator_(subject, baseline, known_, Triage()) {}
 
   absl::Status Work() {
     stop_.SetDeadline(deadline_ + Overrun());
+    if (!options_.no_grouping) RecallFindings();
     ShowProgress();
     if (!HasEnoughFindings()) {
       const auto screen = [this](int64_t position, int job) { return Screen(position, job); };
@@ -178,43 +180,50 @@ class Campaign {
     return Commit{apply, /*is_slow=*/hit != nullptr};
   }
 
+  // Those from before a resume, and of the command's other targets.
+  void RecallFindings() {
+    for (const Finding* finding : recorder_.NewFindings()) {
+      if (!IsInPipeline(*finding, subject_.info().family, subject_.stages())) continue;
+      absl::StatusOr<StoredFinding> stored =
+          ReadFindingFolder(recorder_.folder()->FindingFolder(finding->id));
+      if (!stored.ok()) continue;  // It will be found again.
+      stored->finding = *finding;
+      known_.Add(*std::move(stored));
+    }
+  }
+
   absl::Status Investigate(Failing failing, int64_t index, int job) {
     OutputFolder& folder = *recorder_.folder();
-    const std::set<std::string> ops = AnalyseFeatures(failing.trial.program).ops;
+    const double start = NowSeconds();
     Hit hit{.failing = std::move(failing),
             .index = index,
             .origin = absl::StrCat(options_.guided ? "guided program " : "program ", index,
                                    " of seed ", run_.seed, ", profile ", run_.profile),
-            .job = job,
-            .new_findings = recorder_.NewFindings()};
-    for (const Finding& finding : run_.findings) hit.ids.insert(finding.id);
-    hit.program_of = [&](const Finding& finding) -> std::optional<Program> {
-      absl::StatusOr<StoredFinding> stored = ReadFindingFolder(folder.FindingFolder(finding.id));
-      return stored.ok() ? std::optional(std::move(stored->program)) : std::nullopt;
-    };
-    ASSIGN_OR_RETURN(const Triaged triaged, investigator_.Investigate(std::move(hit)));
-    const Finding& finding = triaged.stored.finding;
-    if (triaged.earlier != nullptr) {
-      recorder_.AddHitOf(*triaged.earlier, ops);
-    } else {
-      const bool is_news =
-          finding.status == FindingStatus::kNew && recorder_.Find(finding.id) == nullptr;
-      RETURN_IF_ERROR(recorder_.AddHit(triaged.stored, ops));
-      if (triaged.stopped_early && !Interrupted()) {
+            .job = job};
+    if (options_.max_findings) hit.most_new = *options_.max_findings - recorder_.CountNew();
+    ASSIGN_OR_RETURN(const std::vector<Triaged> found, investigator_.Investigate(hit));
+    for (const Triaged& triaged : found) {
+      const Finding& finding = triaged.stored.finding;
+      const bool is_news = triaged.is_fresh && recorder_.Find(finding.id) == nullptr;
+      RETURN_IF_ERROR(recorder_.AddHit(triaged.stored));
+      std::vector<int64_t>& indices = recorder_.Find(finding.id)->hit_indices;
+      if (indices.size() < kMostHitIndices) indices.push_back(index);
+      for (const std::string& id : triaged.variants) recorder_.Regroup(id, finding.id);
+      if (!is_news) continue;
+      if (finding.shrink_ended_early && !Interrupted()) {
         Remark("Shrinking ended early; `lockstep shrink` can go on with the next finding.");
       }
-      if (is_news) {
-        Print(absl::StrCat("NEW ", folder.FindingFolder(finding.id), "\n", FindingDetails(finding),
-                           "\n"));
-      }
+      Print(absl::StrCat("NEW ", folder.FindingFolder(finding.id), "\n", FindingDetails(finding),
+                         "\n"));
     }
+    if (std::ranges::none_of(found, &Triaged::is_fresh)) run_.known_seconds += NowSeconds() - start;
     folder.ForgetShrinking();
     return absl::OkStatus();
   }
 
   absl::Status FindFixedEntries() {
     const double until = NowSeconds() + std::max(kMinRecheckSeconds, (NowSeconds() - start_) / 10);
-    const std::vector<const StoredFinding*> candidates = known_.FixCandidates();
+    const std::vector<const Bug*> candidates = known_.FixCandidates();
     for (size_t i = 0; i < candidates.size(); ++i) {
       if (NowSeconds() > until || (stop_.flag() && !Interrupted())) {
         Remark(absl::StrCat("No time was left to see whether ", candidates.size() - i,
@@ -222,15 +231,15 @@ class Campaign {
         break;
       }
       // Each seed and shard starts elsewhere, so that between them they reach every entry.
-      const StoredFinding& entry =
+      const Bug& entry =
           *candidates[(i + run_.seed + run_.shard * candidates.size() / run_.shard_count) %
                       candidates.size()];
-      if (recorder_.Find(entry.finding.id) != nullptr) continue;
-      progress_.SetActivity("rechecking " + entry.finding.id);
-      const absl::StatusOr<Verdict> verdict = known_.Recheck(entry, 0);
-      if (absl::IsCancelled(verdict.status()) && !Interrupted()) continue;
-      RETURN_IF_ERROR(verdict.status());
-      if (*verdict == Verdict::kAgree) {
+      if (recorder_.Find(entry.stored.finding.id) != nullptr) continue;
+      progress_.SetActivity("rechecking " + entry.stored.finding.id);
+      const absl::StatusOr<bool> is_fixed = known_.IsFixed(entry, 0);
+      if (absl::IsCancelled(is_fixed.status()) && !Interrupted()) continue;
+      RETURN_IF_ERROR(is_fixed.status());
+      if (*is_fixed) {
         RETURN_IF_ERROR(recorder_.AddFinding(known_.AsFinding(entry, FindingStatus::kFixed)));
       }
     }
@@ -258,7 +267,7 @@ class Campaign {
   const double deadline_;
   std::vector<std::deque<Drawn>> batches_;  // What is left of the batch of each job.
   ProgressLine progress_;
-  KnownBugs known_;
+  BugIndex known_;
   Investigator investigator_;
 };
 

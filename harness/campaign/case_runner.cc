@@ -8,10 +8,12 @@
 #include "corpus/recorder.h"
 #include "corpus/triage.h"
 #include "harness/campaign/ordered_work.h"
+#include "harness/campaign/versions.h"
 #include "harness/judge/baseline.h"
 #include "harness/judge/tally.h"
+#include "harness/triage/bug_index.h"
+#include "harness/triage/cause.h"
 #include "harness/triage/describe.h"
-#include "harness/triage/known_bugs.h"
 #include "program/features.h"
 #include "program/io.h"
 #include "program/process.h"
@@ -22,6 +24,9 @@
 
 namespace lockstep {
 namespace {
+
+// These programs are not shrunk, so very much may have acted on one.
+constexpr double kCulpritSeconds = 60;
 
 struct Outcome {
   CaseResult result;
@@ -39,7 +44,7 @@ class Column {
         subject_(subject),
         baseline_(baseline),
         recorder_(recorder),
-        known_(plan.entries, subject, baseline) {}
+        known_(plan.entries, subject, baseline, /*count_minor=*/false) {}
 
   absl::Status Work() {
     ShowProgress();
@@ -139,13 +144,14 @@ class Column {
 
     Outcome outcome = WithoutBlame(test, *trial, checked->comparison);
     CaseResult& result = outcome.result;
-    const std::optional<ExpectedFailure> expected = ExpectationOf(test);
+    const ExpectedFailure* expected =
+        FindExpectedFailure(plan_.expected_failures, test.name, subject_.setup());
     attempt.clean_state &= plan_.op_rows.empty();
     if (result.verdict != Verdict::kDiverged) return outcome;
 
     ASSIGN_OR_RETURN(Diagnosis diagnosis, Attribute(subject_, *trial, *checked, attempt));
-    ASSIGN_OR_RETURN(outcome.stored,
-                     FindingOf(test, {*std::move(trial), std::move(diagnosis)}, position, attempt));
+    Failing failing{*std::move(trial), std::move(diagnosis)};
+    ASSIGN_OR_RETURN(outcome.stored, FindingOf(test, failing, position, attempt));
     Finding& finding = outcome.stored->finding;
     result.upstream = finding.status == FindingStatus::kUpstream;
     if (result.upstream) outcome.counts["judged"]["upstream"] = 1;
@@ -156,13 +162,17 @@ class Column {
     if (finding.status == FindingStatus::kNew && recorder_.folder() != nullptr &&
         plan_.op_rows.empty()) {
       AddFloat64Baseline(subject_, baseline_, attempt.job, *outcome.stored);
+      const auto is_late = [until = NowSeconds() + kCulpritSeconds] {
+        return NowSeconds() > until;
+      };
+      RETURN_IF_ERROR(FindCulprit(subject_, failing, attempt.job, is_late, finding));
     }
     result.finding = finding.id;
     result.expected_to_fail = finding.status == FindingStatus::kKnown;
     return outcome;
   }
 
-  // A corpus entry is expected to fail on the target and the versions that it names.
+  // An entry is expected to fail on its target and versions. BugIndex says whether in its own way.
   std::optional<ExpectedFailure> ExpectationOf(const Case& test) const {
     const Setup& target = subject_.setup();
     if (const auto* listed = FindExpectedFailure(plan_.expected_failures, test.name, target)) {
@@ -176,29 +186,41 @@ class Column {
     return std::nullopt;
   }
 
-  absl::StatusOr<StoredFinding> FindingOf(const Case& test, const Failing& failing,
-                                          int64_t position, Attempt attempt) {
+  // Where a known bug stands before another, `failing` becomes what is left without it.
+  absl::StatusOr<StoredFinding> FindingOf(const Case& test, Failing& failing, int64_t position,
+                                          Attempt attempt) {
+    Explanation known{.rest = failing};
+    if (!failing.diagnosis.is_upstream) {
+      ASSIGN_OR_RETURN(known, known_.Explain(failing, attempt));
+    }
+    const bool was_hidden = known.rest && !known.bugs.empty();
+    if (was_hidden && known.rest->trial.switched_off.empty()) failing = *known.rest;
     StoredFinding stored = {Describe(subject_, failing, test.name, position)};
     if (recorder_.folder() != nullptr) stored = ForStoring(stored.finding, subject_, failing);
-    if (failing.diagnosis.is_upstream) return stored;
-    ASSIGN_OR_RETURN(const StoredFinding* entry, known_.Match(failing, attempt));
-    if (entry != nullptr) {
-      Finding& finding = stored.finding;
-      finding.status = FindingStatus::kKnown;
-      finding.group = finding.id = entry->finding.id;
-      finding.note = entry->finding.note;
-      finding.link = entry->finding.link;
+    if (known.bugs.empty()) return stored;
+    Finding& finding = stored.finding;
+    const Finding& entry = known.bugs.front()->stored.finding;
+    if (was_hidden) {
+      finding.note =
+          absl::StrCat("The program has ", entry.id, " too, and still diverges without it.");
+      return stored;
     }
+    finding.status = FindingStatus::kKnown;
+    finding.group = finding.id = entry.id;
+    finding.note = entry.note;
+    finding.link = entry.link;
+    finding.culprit = entry.culprit;
+    finding.culprit_source = entry.culprit_source;
     return stored;
   }
 
   absl::StatusOr<bool> Record(const Case& test, const Outcome& outcome) {
     const CaseResult& result = outcome.result;
     if (outcome.stored) {
-      RETURN_IF_ERROR(recorder_.AddHit(*outcome.stored, outcome.stored->finding.signature.ops));
+      RETURN_IF_ERROR(recorder_.AddHit(*outcome.stored));
     } else if (result.passes_unexpectedly() && test.finding &&
                recorder_.Find(test.finding->id) == nullptr) {
-      const StoredFinding* entry = known_.Find(test.finding->id);
+      const Bug* entry = known_.Find(test.finding->id);
       if (entry != nullptr) {
         RETURN_IF_ERROR(recorder_.AddFinding(known_.AsFinding(*entry, FindingStatus::kFixed)));
       }
@@ -224,6 +246,7 @@ class Column {
     if (outcome.stored) {
       const Finding& finding = outcome.stored->finding;
       text += FindingDetails(finding);
+      if (finding.status == FindingStatus::kNew) text += Indented(OneLine(finding.note), 2);
       if (finding.status == FindingStatus::kKnown) {
         text += Indented(
             OneLine(absl::StrCat("Known as ", finding.id, ". ", finding.note, " ", finding.link)),
@@ -245,7 +268,7 @@ class Column {
   Subject& subject_;
   Baseline& baseline_;
   Recorder& recorder_;
-  KnownBugs known_;
+  BugIndex known_;
   size_t op_rows_done_ = 0;
   ProgressLine progress_;
 };
@@ -288,6 +311,7 @@ absl::StatusOr<Summary> RunCases(const CasePlan& plan, const Options& options) {
     if (absl::IsCancelled(status)) break;
     RETURN_IF_ERROR(status);
   }
+  if (folder && plan.op_rows.empty()) RETURN_IF_ERROR(CompareVersions(plan.targets, runs, *folder));
   return Summarise(std::move(runs));
 }
 

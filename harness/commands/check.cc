@@ -110,7 +110,7 @@ class Bench {
     Recorder recorder(runs_, RunFor(request, outcome.setup), folder_, clock_);
     Run& run = recorder.run();
     for (const StoredFinding& stored : findings) {
-      RETURN_IF_ERROR(recorder.AddHit(stored, stored.finding.signature.ops));
+      RETURN_IF_ERROR(recorder.AddHit(stored));
     }
     for (const std::string& note : outcome.notes) {
       run.target.caveats.push_back(absl::StrCat(request.path, ": ", note));

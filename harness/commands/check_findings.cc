@@ -4,8 +4,9 @@
 
 #include "compiled/torch/importer/importer.h"
 #include "corpus/signature.h"
+#include "harness/triage/bug_index.h"
+#include "harness/triage/cause.h"
 #include "harness/triage/describe.h"
-#include "harness/triage/known_bugs.h"
 #include "harness/triage/reduce.h"
 #include "program/finding_io.h"
 #include "program/io.h"
@@ -49,6 +50,9 @@ Finding FindingOf(const ScriptFinding& found, const ScriptRequest& request, cons
                   .trace = Printable(found.trace, 1 << 16)};
   finding.source = Printable(found.source);
   finding.module = Printable(found.module);
+  finding.culprit = Printable(found.culprit);
+  finding.culprit_source = Printable(found.culprit_source);
+  finding.workaround = Printable(found.workaround);
   Signature& signature = finding.signature;
   signature.symptom.error = NormaliseError(found.symptom.error, found.trace);
   if (!found.op.empty()) signature.ops = {Printable(found.op)};
@@ -106,7 +110,7 @@ class Shrinking {
   Shrinking(Subject& subject, Baseline& baseline, double seconds)
       : subject_(subject), baseline_(baseline), deadline_(NowSeconds() + seconds) {}
 
-  absl::StatusOr<Failing> Smallest(Program program, const Symptom& wanted) {
+  absl::StatusOr<Reduced> Smallest(Program program, const Symptom& wanted) {
     if (absl::IsResourceExhausted(baseline_.Prepare(program).status())) {
       ASSIGN_OR_RETURN(const std::optional<Program> smaller,
                        ReduceToRunnable(subject_, baseline_, program, [this] { return IsLate(); }));
@@ -126,8 +130,8 @@ class Shrinking {
       drawn_ = true;
     }
     ReduceOptions reduce{.jobs = subject_.jobs(), .should_stop = [this] { return IsLate(); }};
-    ASSIGN_OR_RETURN(Reduced reduced, Reduce(subject_, baseline_, *failing, reduce));
-    return std::move(reduced.failing);
+    ASSIGN_OR_RETURN(std::optional<Reduced> reduced, Reduce(subject_, baseline_, *failing, reduce));
+    return reduced ? *std::move(reduced) : Reduced{*std::move(failing), 0, true};
   }
 
   bool MayHoldUsersData(const Program& program) const {
@@ -158,9 +162,10 @@ class Shrinking {
 absl::Status MarkIfKnown(Subject& subject, Baseline& baseline, const Failing& failing,
                          const Options& options, Finding& finding) {
   ASSIGN_OR_RETURN(const std::vector<StoredFinding> entries, ReadEntries(options.corpus));
-  KnownBugs known(entries, subject, baseline);
-  ASSIGN_OR_RETURN(const StoredFinding* entry, known.Match(failing, kCleanly));
-  if (entry == nullptr) return absl::OkStatus();
+  BugIndex index(entries, subject, baseline, /*count_minor=*/false);
+  ASSIGN_OR_RETURN(const Explanation known, index.Explain(failing, kCleanly));
+  if (known.rest) return absl::OkStatus();
+  const StoredFinding* entry = &known.bugs.front()->stored;
   finding.status = FindingStatus::kKnown;
   finding.group = finding.id = entry->finding.id;
   finding.note = entry->finding.note;
@@ -175,13 +180,24 @@ absl::Status AddProgram(Program program, const TargetChoice& choice, const Optio
   Baseline baseline(choice);
   Shrinking shrinking(subject, baseline, options.shrink_seconds);
   const Finding own = stored.finding;
-  ASSIGN_OR_RETURN(const Failing failing,
+  ASSIGN_OR_RETURN(const Reduced reduced,
                    shrinking.Smallest(std::move(program), own.signature.symptom));
+  const Failing& failing = reduced.failing;
   StoredFinding small = ForStoring(Describe(subject, failing, own.origin, 0), subject, failing);
   Finding& finding = small.finding;
   RETURN_IF_ERROR(MarkIfKnown(subject, baseline, failing, options, finding));
   finding.source = own.source;
   finding.module = own.module;
+  finding.shrink_ended_early = reduced.stopped_early;
+  // The file's own culprit was found on the user's code, which is what they will run.
+  finding.culprit = own.culprit;
+  finding.culprit_source = own.culprit_source;
+  finding.workaround = own.workaround;
+  if (finding.culprit.empty()) {
+    const double until = NowSeconds() + options.shrink_seconds;
+    const auto is_late = [until] { return Interrupted() || NowSeconds() > until; };
+    RETURN_IF_ERROR(FindCulprit(subject, failing, 0, is_late, finding));
+  }
   finding.results.insert(finding.results.begin(), {"In the file", own.message});
   finding.results.insert(finding.results.begin() + 1, own.results.begin(), own.results.end());
 

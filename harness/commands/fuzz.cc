@@ -10,6 +10,7 @@
 #include "harness/campaign/adaptive_source.h"
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/guided/sources.h"
+#include "harness/campaign/versions.h"
 #include "harness/commands/commands.h"
 #include "program/files.h"
 #include "program/process.h"
@@ -163,6 +164,7 @@ Result Fuzz(const Options& options) {
     }
   }
 
+  RETURN_IF_ERROR(CompareVersions(choices, runs, folder));
   Summary summary = Summarise(std::move(runs));
   if (!summary.finished) {
     summary.stopped_on_request = true;

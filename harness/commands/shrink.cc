@@ -88,10 +88,9 @@ Result Shrink(const Options& options) {
   absl::Status saved;
   ReduceOptions reduce{.jobs = options.jobs};
   reduce.should_stop = [&] { return Interrupted() || !saved.ok() || NowSeconds() > deadline; };
-  reduce.on_progress = [&](const Program& best) {
-    progress.SetCounts(absl::StrCat("shrinking: ", Plural(CountOps(best), "op")));
-    saved.Update(destination.Update(best));
-    return false;
+  reduce.on_progress = [&](const Failing& best) {
+    progress.SetCounts(absl::StrCat("shrinking: ", Plural(CountOps(best.trial.program), "op")));
+    saved.Update(destination.Update(best.trial.program));
   };
   progress.SetCounts("finding the first stage that goes wrong");
   const absl::StatusOr<Failing> started =
@@ -104,9 +103,11 @@ Result Shrink(const Options& options) {
   Remark(absl::StrCat(KindPhrase(first.diagnosis.symptom.kind), " at ",
                       StagePhrase(first.diagnosis.symptom),
                       ". Shrinking; Ctrl-C keeps the best so far."));
-  reduce.on_progress(first.trial.program);
+  reduce.on_progress(first);
   RETURN_IF_ERROR(saved);
-  ASSIGN_OR_RETURN(const Reduced reduced, Reduce(subject, baseline, first, reduce));
+  const absl::StatusOr<std::optional<Reduced>> result = Reduce(subject, baseline, first, reduce);
+  if (!absl::IsCancelled(result.status())) RETURN_IF_ERROR(result.status());
+  const Reduced reduced = result.value_or(std::nullopt).value_or(Reduced{first, 0, true});
   RETURN_IF_ERROR(destination.Finish(reduced.failing.trial.program));
 
   const Finding finding = Describe(subject, reduced.failing, test.name, 0);

@@ -33,6 +33,12 @@ class WatchedTarget : public Target {
     return observation;
   }
 
+  absl::StatusOr<std::vector<Switch>> Switches(const Program& program,
+                                               const RunOptions& options) override {
+    is_spoilt_ = on_gpu_;  // Its run may have faulted.
+    return target_.Switches(program, options);
+  }
+
   void Anticipate(const std::vector<Program>& programs) override { target_.Anticipate(programs); }
 
   bool is_spoilt() const { return is_spoilt_; }

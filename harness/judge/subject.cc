@@ -78,7 +78,8 @@ absl::StatusOr<Checked> Subject::Check(const Trial& trial, Attempt attempt,
   }
   Target& target = *workers_[attempt.job];
   const RunOptions options{.stage = is_last ? setup_.last_stage : stage,
-                           .clean_state = attempt.clean_state};
+                           .clean_state = attempt.clean_state,
+                           .switched_off = trial.switched_off};
   ASSIGN_OR_RETURN(checked.actual, target.Run(trial.program, options));
   checked.comparison = Judge(trial, checked.actual);
   if (is_last && info_.flushes_subnormals) {

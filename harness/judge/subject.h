@@ -16,7 +16,8 @@ namespace lockstep {
 struct Trial {
   Program program;
   Observation expected;
-  bool against_eager = false;  // `expected` is PyTorch eager's, not the reference's.
+  bool against_eager = false;          // `expected` is PyTorch eager's, not the reference's.
+  std::set<std::string> switched_off;  // Parts of the compiler that it runs without.
 };
 
 // Why a program is inconclusive on a target that does not call itself forward-only.
@@ -66,6 +67,12 @@ class Subject {
 
   // The second half of Check.
   Comparison Judge(const Trial& trial, const Observation& actual) const;
+
+  absl::StatusOr<std::vector<Switch>> Switches(const Trial& trial, int job,
+                                               const std::string& stage) {
+    return workers_[job]->Switches(trial.program,
+                                   {.stage = stage, .switched_off = trial.switched_off});
+  }
 
   absl::StatusOr<std::string> Reproducer(const Reproduction& bug) const {
     return ReproducerFor(*workers_.front(), bug);

@@ -26,6 +26,12 @@ bool GoesWrong(const Checked& earlier, DivergenceKind later) {
          (earlier.diverges() && earlier.comparison.divergences.front().kind == later);
 }
 
+}  // namespace
+
+std::string MannerOf(const Diagnosis& diagnosis) {
+  return MannerOf(diagnosis.symptom, diagnosis.divergence.message);
+}
+
 Diagnosis DiagnosisAt(const Subject& subject, const std::string& stage, const Checked& checked) {
   const Divergence& first = checked.comparison.divergences.front();
   Diagnosis diagnosis{
@@ -38,8 +44,6 @@ Diagnosis DiagnosisAt(const Subject& subject, const std::string& stage, const Ch
                        .error = NormaliseError(first.error, diagnosis.trace)};
   return diagnosis;
 }
-
-}  // namespace
 
 Diagnosis BlameWholeTarget(const Subject& subject, const Checked& whole) {
   return DiagnosisAt(subject, subject.stages().back(), whole);

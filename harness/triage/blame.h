@@ -25,6 +25,11 @@ struct Failing {
   Diagnosis diagnosis;
 };
 
+std::string MannerOf(const Diagnosis& diagnosis);
+
+// For a run up to `stage` that has diverged.
+Diagnosis DiagnosisAt(const Subject& subject, const std::string& stage, const Checked& checked);
+
 // For a trial that has diverged on the whole target: blames the last stage, and runs nothing.
 Diagnosis BlameWholeTarget(const Subject& subject, const Checked& whole);
 

@@ -1,5 +1,7 @@
 #include "harness/triage/describe.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "corpus/signature.h"
 #include "oracles/compare.h"
@@ -106,6 +108,8 @@ Finding Describe(const Subject& subject, const Failing& failing, const std::stri
                   .trace = diagnosis.trace,
                   .listing = Printable(Listing(program))};
   finding.group = finding.id = FindingId(finding.signature);
+  finding.right_stages.assign(subject.stages().begin(),
+                              std::ranges::find(subject.stages(), diagnosis.symptom.stage));
   // It is not shrunk, so its ops say little, and its symptom alone names it.
   if (diagnosis.is_upstream) {
     finding.status = FindingStatus::kUpstream;

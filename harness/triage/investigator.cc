@@ -3,10 +3,8 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/str_join.h"
-#include "compiled/traits.h"
 #include "corpus/signature.h"
-#include "corpus/triage.h"
+#include "harness/triage/cause.h"
 #include "harness/triage/describe.h"
 #include "program/process.h"
 #include "program/status.h"
@@ -16,182 +14,185 @@
 namespace lockstep {
 namespace {
 
-// A bug that any op shows would otherwise give a finding for each op.
-constexpr size_t kMaxFindingsOfOneSymptom = 24;
+constexpr char kCutShort[] =
+    "Triage was cut short, so this may be flaky or known. Replay it to see.";
 
 // It cannot be shrunk, so its ops say little, and its symptom alone names it.
 std::string FlakyId(const Symptom& symptom) { return "flaky-" + FindingId({symptom}); }
 
+// False if it is there already.
+bool AddOnce(Triaged triaged, std::vector<Triaged>& found) {
+  const auto id = [](const Triaged& other) { return other.stored.finding.id; };
+  if (std::ranges::count(found, id(triaged), id) > 0) return false;
+  found.push_back(std::move(triaged));
+  return true;
+}
+
+// The ops of `faulty` that the program does not have.
+std::set<std::string> Lacking(std::set<std::string> faulty, const Program& program) {
+  for (const auto& [part, count] : PartsOf(program)) faulty.erase(part);
+  return faulty;
+}
+
 }  // namespace
 
-absl::StatusOr<Triaged> Investigator::Investigate(Hit hit) {
+absl::StatusOr<std::vector<Triaged>> Investigator::Investigate(const Hit& hit) {
   const absl::Cleanup idle = [this] { options_.on_activity(""); };
-  absl::StatusOr<Triaged> triaged = InvestigateFully(hit);
-  if (!absl::IsCancelled(triaged.status()) || Interrupted()) return triaged;
-  return Conclude(hit, {.failing = hit.failing, .stopped_early = true, .unconfirmed = true});
+  const auto as_it_stands = [&] {
+    return ForStoring(Describe(subject_, hit.failing, hit.origin, hit.index), subject_,
+                      hit.failing);
+  };
+  if (hit.failing.diagnosis.is_upstream) return std::vector<Triaged>{{as_it_stands()}};
+  std::vector<Triaged> found;
+  const absl::Status status = TakeApart(hit, found);
+  if (!absl::IsCancelled(status) || (found.empty() && Interrupted())) RETURN_IF_ERROR(status);
+  if (found.empty()) {
+    found.push_back({as_it_stands(), /*is_fresh=*/true});
+    found[0].stored.finding.note = kCutShort;
+  }
+  return found;
 }
 
-absl::StatusOr<Triaged> Investigator::InvestigateFully(Hit& hit) {
-  ASSIGN_OR_RETURN(std::optional<Triaged> familiar, FindFamiliar(hit));
-  if (familiar) return *std::move(familiar);
+absl::Status Investigator::TakeApart(const Hit& hit, std::vector<Triaged>& found) {
+  std::optional<Failing> left = hit.failing;
+  while (left && std::ranges::count(found, true, &Triaged::is_fresh) != hit.most_new.value_or(-1)) {
+    ASSIGN_OR_RETURN(Explanation known, index_.Explain(*std::move(left), {hit.job}));
+    for (const Bug* bug : known.bugs) AddOnce(CountOn(*bug), found);
+    if (!known.rest) break;
 
-  const bool was_flaky = hit.ids.contains(FlakyId(hit.failing.diagnosis.symptom));
-  const bool shrinks_first = options_.shrinks && !was_flaky;
-  if (shrinks_first) {
-    absl::Status saved;
-    ASSIGN_OR_RETURN(const std::optional<Reduced> reduced,
-                     ReduceThenConfirm(subject_, baseline_, hit.failing, Shrinking(hit, saved)));
-    RETURN_IF_ERROR(saved);
-    if (reduced) return Conclude(hit, *reduced);
-  }
-  return ConfirmThenShrink(hit, shrinks_first);
-}
-
-absl::StatusOr<Triaged> Investigator::ConfirmThenShrink(Hit& hit, bool went_astray) {
-  Failing& failing = hit.failing;
-  options_.on_activity(absl::StrCat("confirming program ", hit.index));
-  ASSIGN_OR_RETURN(
-      std::optional<Diagnosis> alone,
-      Diagnose(subject_, failing.trial, {hit.job, /*clean_state=*/true}, options_.count_minor));
-  if (!alone) {
-    StoredFinding flaky =
-        ForStoring(Describe(subject_, failing, hit.origin, hit.index), subject_, failing);
-    flaky.finding.status = FindingStatus::kFlaky;
-    flaky.finding.group = flaky.finding.id = FlakyId(failing.diagnosis.symptom);
-    return Triaged{.stored = std::move(flaky)};
-  }
-  const bool same_symptom = alone->symptom == failing.diagnosis.symptom;
-  failing.diagnosis = *std::move(alone);
-  if (!same_symptom) {
-    ASSIGN_OR_RETURN(std::optional<Triaged> familiar, FindFamiliar(hit));
-    if (familiar) return *std::move(familiar);
-  }
-  if (!options_.shrinks) return Conclude(hit, {failing});
-  absl::Status saved;
-  ReduceOptions reduce = Shrinking(hit, saved);
-  reduce.skip_quick_pass = went_astray && same_symptom;
-  ASSIGN_OR_RETURN(const Reduced reduced, Reduce(subject_, baseline_, failing, reduce));
-  RETURN_IF_ERROR(saved);
-  return Conclude(hit, reduced);
-}
-
-absl::StatusOr<std::optional<Triaged>> Investigator::FindFamiliar(const Hit& hit) {
-  if (hit.failing.diagnosis.is_upstream) {
-    const Finding finding = Describe(subject_, hit.failing, hit.origin, hit.index);
-    return Triaged{.stored = ForStoring(finding, subject_, hit.failing)};
-  }
-  ASSIGN_OR_RETURN(const StoredFinding* entry, known_.Match(hit.failing, {hit.job}));
-  if (entry != nullptr) return Triaged{.stored = known_.AsFinding(*entry, FindingStatus::kKnown)};
-  if (!options_.groups) return std::nullopt;
-  ASSIGN_OR_RETURN(const Finding* earlier, FindEarlier(hit));
-  if (earlier == nullptr) return std::nullopt;
-  return Triaged{earlier};
-}
-
-absl::StatusOr<const Finding*> Investigator::FindEarlier(const Hit& hit) {
-  const Symptom& symptom = hit.failing.diagnosis.symptom;
-  const Signature signature = SignatureOf(hit.failing.trial.program, symptom);
-  if (const Finding* twin = FindTwin(hit, signature)) return twin;
-  const std::string& message = hit.failing.diagnosis.divergence.message;
-  std::vector<const Finding*> alike;
-  for (const Finding* finding : hit.new_findings) {
-    if (GroupsByLikeness() && (RaisesTheErrorOf(signature, message, *finding) ||
-                               AliasesLike(symptom, message, *finding))) {
-      return finding;
+    ASSIGN_OR_RETURN(Isolated isolated, Isolate(hit, *known.rest));
+    if (!isolated.triaged && found.empty()) isolated = Flaky(hit, hit.failing);
+    // What is left of a hit is triage's own program, which need not be reported if it is flaky.
+    if (!isolated.triaged ||
+        (!found.empty() && isolated.triaged->stored.finding.status == FindingStatus::kFlaky)) {
+      break;
     }
-    const bool was_met = std::count(other_symptoms_.begin(), other_symptoms_.end(),
-                                    std::pair(finding->id, symptom)) > 0;
-    if (!was_met && finding->signature.symptom != symptom) continue;
-    if (IsSpecific(symptom)) return finding;
-    alike.push_back(finding);
-  }
-  for (const Finding* finding : alike) {
-    ASSIGN_OR_RETURN(const bool explains,
-                     ReducesTo(subject_, baseline_, hit.failing, finding->signature, {hit.job},
-                               Likeness::kLoose));
-    if (explains) return finding;
-  }
-  return alike.size() < kMaxFindingsOfOneSymptom ? nullptr : alike.front();
-}
+    if (!AddOnce(*std::move(isolated.triaged), found)) break;
+    if (isolated.bug == nullptr || !options_.shrinks || Interrupted()) break;
 
-// Where the symptom is enough, it gives shards the same findings as one run.
-bool Investigator::GroupsByLikeness() const {
-  return options_.groups && !TraitsOf(subject_.info().family).has_narrow_stages;
-}
-
-const Finding* Investigator::FindTwin(const Hit& hit, const Signature& signature) const {
-  for (const Finding* finding : hit.new_findings) {
-    if (GroupsByLikeness() ? LikenessOf(finding->signature, signature) != Likeness::kNone
-                           : finding->signature == signature) {
-      return finding;
+    const Trial before = known.rest->trial;
+    // The shrinker may have swapped the op at fault for a plain one that has a bug of its own.
+    const bool went_astray =
+        std::ranges::any_of(Lacking(isolated.bug->stored.finding.core, before.program),
+                            [](const std::string& part) { return RoleOf(part) == Role::kPlain; });
+    ASSIGN_OR_RETURN(Explanation after, index_.ExplainBy(*isolated.bug, *std::move(known.rest),
+                                                         {hit.job}, /*is_there=*/true));
+    left = std::move(after.rest);
+    if (left && !went_astray && left->trial.program == before.program &&
+        left->trial.switched_off == before.switched_off) {
+      break;
     }
   }
-  return nullptr;
+  return absl::OkStatus();
 }
 
-const Finding* Investigator::FindCause(const Hit& hit, const Program& smallest) const {
-  const Symptom& symptom = hit.failing.diagnosis.symptom;
-  if (const Finding* twin = FindTwin(hit, SignatureOf(smallest, symptom))) return twin;
-  if (!GroupsByLikeness()) return nullptr;
-  for (const Finding* finding : hit.new_findings) {
-    const std::optional<Program> program = hit.program_of(*finding);
-    if (program && MayFollowFrom(smallest, symptom, *program, finding->signature.symptom)) {
-      return finding;
-    }
+absl::StatusOr<Investigator::Isolated> Investigator::Isolate(const Hit& hit, Failing failing) {
+  if (!options_.shrinks || flaky_ids_.contains(FlakyId(failing.diagnosis.symptom))) {
+    options_.on_activity(absl::StrCat("confirming program ", hit.index));
+    ASSIGN_OR_RETURN(std::optional<Diagnosis> alone,
+                     Diagnose(subject_, failing.trial, {hit.job, true}, options_.count_minor));
+    if (!alone) return Flaky(hit, failing);
+    failing.diagnosis = *std::move(alone);
+    if (!options_.shrinks) return Conclude(hit, {failing});
   }
-  return nullptr;
-}
 
-ReduceOptions Investigator::Shrinking(const Hit& hit, absl::Status& saved) {
-  const double deadline = std::min(NowSeconds() + options_.shrink_seconds, options_.last_moment);
+  absl::Status status;
+  const Bug* familiar = nullptr;
   ReduceOptions reduce{.first_job = hit.job};
-  reduce.should_stop = [deadline, &saved] {
-    return Interrupted() || !saved.ok() || NowSeconds() > deadline;
+  reduce.should_stop = [&, is_late = TimeLimit()] {
+    return familiar != nullptr || !status.ok() || is_late();
   };
-  reduce.on_progress = [this, &hit, &saved](const Program& best) {
-    options_.on_activity(absl::StrCat("shrinking a finding: ", Plural(CountOps(best), "op")));
-    saved.Update(options_.on_smaller(best));
-    // Once it looks like a bug that we have, only shapes and data are left to shrink.
-    const Signature signature = SignatureOf(best, hit.failing.diagnosis.symptom);
-    return FindTwin(hit, signature) != nullptr ||
-           known_.Match(signature, hit.job).value_or(nullptr) != nullptr;
+  const Core avoided = Lacking(index_.FaultyPlainOps(failing.diagnosis), failing.trial.program);
+  reduce.allows = [&](const Program& candidate) { return Lacking(avoided, candidate) == avoided; };
+  reduce.on_progress = [&](const Failing& best) {
+    const Program& program = best.trial.program;
+    options_.on_activity(absl::StrCat("shrinking a finding: ", Plural(CountOps(program), "op")));
+    status.Update(options_.on_smaller(program));
+    const absl::StatusOr<const Bug*> bug = index_.WithCoreOf(program, best.diagnosis, hit.job);
+    familiar = bug.value_or(nullptr);
+    if (!absl::IsCancelled(bug.status())) status.Update(bug.status());
   };
-  reduce.on_smallest = [this, &hit](const Program& smallest) {
-    return FindCause(hit, smallest) != nullptr;
+  reduce.needs_no_confirming = [&](const Failing& smallest) {
+    if (familiar != nullptr) return true;
+    reduce.on_progress(smallest);
+    if (familiar != nullptr) return true;
+    const absl::StatusOr<Explanation> known = index_.Explain(smallest, {hit.job});
+    if (!absl::IsCancelled(known.status())) status.Update(known.status());
+    if (known.ok() && !known->bugs.empty()) familiar = known->bugs.front();
+    return familiar != nullptr;
   };
-  return reduce;
+  ASSIGN_OR_RETURN(const std::optional<Reduced> reduced,
+                   Reduce(subject_, baseline_, failing, reduce));
+  RETURN_IF_ERROR(status);
+  if (familiar != nullptr) return Isolated{CountOn(*familiar), familiar};
+  return reduced ? Conclude(hit, *reduced) : Flaky(hit, failing);
 }
 
-Triaged Investigator::Conclude(const Hit& hit, const Reduced& reduced) {
-  const Failing& shrunk = reduced.failing;
-  const Program& program = shrunk.trial.program;
-  const Symptom& symptom = shrunk.diagnosis.symptom;
-  const bool is_smallest = options_.shrinks && !reduced.stopped_early;
-  const Finding* twin =
-      is_smallest ? FindCause(hit, program) : FindTwin(hit, SignatureOf(program, symptom));
-  if (twin != nullptr) {
-    if (IsSpecific(symptom)) other_symptoms_.emplace_back(twin->id, symptom);
-    return {twin};
+absl::StatusOr<Investigator::Isolated> Investigator::Conclude(const Hit& hit,
+                                                              const Reduced& reduced) {
+  const Failing& smallest = reduced.failing;
+  const Trial& trial = smallest.trial;
+  Finding finding = Describe(subject_, smallest, hit.origin, hit.index);
+  finding.shrink_ended_early = reduced.stopped_early;
+  if (!trial.switched_off.empty() && !reduced.unconfirmed) {
+    ASSIGN_OR_RETURN(
+        const Checked as_given,
+        subject_.Check({trial.program, trial.expected, trial.against_eager}, {hit.job}));
+    if (!as_given.diverges()) return Isolated{};
   }
-  StoredFinding stored =
-      ForStoring(Describe(subject_, shrunk, hit.origin, hit.index), subject_, shrunk);
-  Finding& finding = stored.finding;
-  if (hit.ids.contains(finding.id)) return {.stored = std::move(stored)};
-  const absl::StatusOr<const StoredFinding*> entry = known_.Match(finding.signature, hit.job);
-  if (entry.value_or(nullptr) != nullptr) {
-    return {.stored = known_.AsFinding(**entry, FindingStatus::kKnown)};
+  options_.on_activity("looking for a finding's culprit");
+  absl::Status status = FindCulprit(subject_, smallest, hit.job, TimeLimit(), finding);
+  status.Update(FindCore(subject_, baseline_, smallest, hit.job, finding));
+  if (!absl::IsCancelled(status)) RETURN_IF_ERROR(status);
+  if (reduced.unconfirmed) finding.note = kCutShort;
+  finding.key = KeyOf(finding, options_.shrinks);
+
+  const Bug* same = index_.WithKey(finding.key, hit.job).value_or(nullptr);
+  if (same != nullptr) return Isolated{CountOn(*same), same};
+  if (const Bug* namesake = index_.Find(finding.id);
+      namesake != nullptr &&
+      !(namesake->is_entry && index_.IsFixed(*namesake, hit.job).value_or(false))) {
+    finding.group = finding.id = FindingId(finding.signature, finding.key);
   }
-  const StoredFinding* elsewhere = known_.Find(finding.id);
-  if (elsewhere != nullptr && !NamesVersion(elsewhere->finding, subject_.setup())) {
-    finding.note = absl::StrCat("Known on ", absl::StrJoin(elsewhere->finding.versions, ", "),
-                                ", but not yet on this version.");
+  Triaged triaged{ForStoring(std::move(finding), subject_, smallest), /*is_fresh=*/true};
+  AddFloat64Baseline(subject_, baseline_, hit.job, triaged.stored);
+  if (!options_.groups) return Isolated{std::move(triaged)};
+  const Bug& bug = index_.Add(triaged.stored);
+  triaged.variants = VariantsOf(bug, hit.job).value_or(std::vector<std::string>{});
+  return Isolated{std::move(triaged), &bug};
+}
+
+// An earlier shrink may have ended early, or on a program that needs more than this one.
+absl::StatusOr<std::vector<std::string>> Investigator::VariantsOf(const Bug& bug, int job) {
+  std::vector<std::string> ids;
+  for (const Bug& earlier : index_.bugs()) {
+    if (earlier.is_entry || &earlier == &bug || earlier.manner != bug.manner) continue;
+    const Finding& finding = earlier.stored.finding;
+    if (finding.culprit_is_narrow) continue;
+    ASSIGN_OR_RETURN(Trial trial, baseline_.Prepare(earlier.stored.program));
+    Failing failing{std::move(trial), {finding.signature.symptom, {.message = finding.message}}};
+    ASSIGN_OR_RETURN(const Explanation known, index_.ExplainBy(bug, std::move(failing), {job}));
+    if (!known.rest) ids.push_back(finding.id);
   }
-  if (reduced.unconfirmed) {
-    finding.note = "Triage was cut short, so this may be flaky or known. Replay it to see.";
-  }
-  if (IsSpecific(symptom) && options_.groups) finding.group = "symptom-" + FindingId({symptom});
-  AddFloat64Baseline(subject_, baseline_, hit.job, stored);
-  return {.stored = std::move(stored), .stopped_early = reduced.stopped_early};
+  return ids;
+}
+
+Investigator::Isolated Investigator::Flaky(const Hit& hit, const Failing& failing) {
+  StoredFinding flaky =
+      ForStoring(Describe(subject_, failing, hit.origin, hit.index), subject_, failing);
+  flaky.finding.status = FindingStatus::kFlaky;
+  flaky.finding.group = flaky.finding.id = FlakyId(failing.diagnosis.symptom);
+  flaky_ids_.insert(flaky.finding.id);
+  return {Triaged{std::move(flaky)}};
+}
+
+Triaged Investigator::CountOn(const Bug& bug) const {
+  return {index_.AsFinding(bug, FindingStatus::kKnown)};
+}
+
+std::function<bool()> Investigator::TimeLimit() const {
+  const double deadline = std::min(NowSeconds() + options_.shrink_seconds, options_.last_moment);
+  return [deadline] { return Interrupted() || NowSeconds() > deadline; };
 }
 
 }  // namespace lockstep

@@ -26,33 +26,30 @@ class Pass {
     shrink.jobs = options_.jobs;
     shrink.evaluate = [this](const Program& program) { return baseline_.Expect(program); };
     shrink.still_fails = [this](const Program& candidate, const Observation& expected, int job) {
-      return StillFails({candidate, expected}, options_.first_job + job);
+      return (!options_.allows || options_.allows(candidate)) &&
+             StillFails(TrialOf(candidate, expected), options_.first_job + job);
     };
-    shrink.on_progress = [this](const Program& best) {
-      if (options_.on_progress && options_.on_progress(best)) settled_ = true;
+    Failing best = start_;
+    shrink.on_progress = [&](const Program& program, const Observation& expected) {
+      best = {TrialOf(program, expected), diagnoses_.at(ProgramHash(program))};
+      if (options_.on_progress) options_.on_progress(best);
     };
     shrink.should_stop = [this] {
       const std::lock_guard lock(mutex_);
-      return settled_ || !status_.ok() || (options_.should_stop && options_.should_stop());
+      return !status_.ok() || (options_.should_stop && options_.should_stop());
     };
-    ShrinkResult result = Shrink(start_.trial.program, shrink);
+    const ShrinkResult result = Shrink(start_.trial.program, shrink);
     if (!absl::IsCancelled(status_)) RETURN_IF_ERROR(status_);
-
-    if (!settled_ && !result.stopped_early && options_.on_smallest) {
-      settled_ = options_.on_smallest(result.program);
-    }
-    Reduced reduced{start_, result.attempts, result.stopped_early};
-    const auto seen = diagnoses_.find(ProgramHash(result.program));
-    if (seen == diagnoses_.end()) return reduced;
-    const bool against_eager = AnalyseFeatures(result.program).ops.contains("opaque");
-    reduced.failing = {{std::move(result.program), std::move(result.expected), against_eager},
-                       seen->second};
-    return reduced;
+    return Reduced{std::move(best), result.attempts, result.stopped_early};
   }
 
-  bool settled() const { return settled_; }
-
  private:
+  Trial TrialOf(const Program& program, const Observation& expected) const {
+    const bool against_eager =
+        start_.trial.against_eager && AnalyseFeatures(program).ops.contains("opaque");
+    return {program, expected, against_eager, start_.trial.switched_off};
+  }
+
   bool StillFails(const Trial& trial, int job) {
     const Symptom& symptom = start_.diagnosis.symptom;
     absl::StatusOr<std::optional<Diagnosis>> diagnosis =
@@ -72,7 +69,6 @@ class Pass {
   const Failing& start_;
   const ReduceOptions& options_;
   const bool thorough_;
-  std::atomic<bool> settled_ = false;
   std::mutex mutex_;
   absl::Status status_;
   std::map<uint64_t, Diagnosis> diagnoses_;
@@ -97,38 +93,31 @@ absl::StatusOr<bool> Confirm(Subject& subject, Failing& failing, int job) {
 
 }  // namespace
 
-absl::StatusOr<Reduced> Reduce(Subject& subject, Baseline& baseline, const Failing& confirmed,
-                               const ReduceOptions& options) {
+absl::StatusOr<std::optional<Reduced>> Reduce(Subject& subject, Baseline& baseline, Failing failing,
+                                              const ReduceOptions& options) {
+  const int job = options.first_job;
   int attempts = 0;
+  // Confirming a small program costs far less than confirming the original, so that comes second.
   for (const bool thorough : {false, true}) {
-    if (!thorough &&
-        (options.skip_quick_pass || !ShowsWhenWarm(subject, confirmed, options.first_job)))
+    if (thorough) {
+      ASSIGN_OR_RETURN(
+          std::optional<Diagnosis> alone,
+          Diagnose(subject, failing.trial, {job, true}, IsMinor(failing.diagnosis.symptom.kind)));
+      if (!alone) return std::nullopt;
+      failing.diagnosis = *std::move(alone);
+    } else if (!ShowsWhenWarm(subject, failing, job)) {
       continue;
-    Pass pass(subject, baseline, confirmed, options, thorough);
-    ASSIGN_OR_RETURN(Reduced reduced, pass.Run());
+    }
+    ASSIGN_OR_RETURN(Reduced reduced, Pass(subject, baseline, failing, options, thorough).Run());
     reduced.attempts = attempts += reduced.attempts;
-    if (pass.settled() || reduced.failing.trial.program == confirmed.trial.program) return reduced;
-    const absl::StatusOr<bool> holds = Confirm(subject, reduced.failing, options.first_job);
+    if (options.needs_no_confirming && options.needs_no_confirming(reduced.failing)) return reduced;
+    const absl::StatusOr<bool> holds = Confirm(subject, reduced.failing, job);
     reduced.unconfirmed = absl::IsCancelled(holds.status());
     if (reduced.unconfirmed) return reduced;
     RETURN_IF_ERROR(holds.status());
     if (*holds) return reduced;
   }
-  return Reduced{confirmed, attempts, true};
-}
-
-absl::StatusOr<std::optional<Reduced>> ReduceThenConfirm(Subject& subject, Baseline& baseline,
-                                                         const Failing& unconfirmed,
-                                                         const ReduceOptions& options) {
-  if (!ShowsWhenWarm(subject, unconfirmed, options.first_job)) return std::nullopt;
-  Pass pass(subject, baseline, unconfirmed, options, /*thorough=*/false);
-  ASSIGN_OR_RETURN(Reduced reduced, pass.Run());
-  if (pass.settled()) return reduced;
-  const absl::StatusOr<bool> holds = Confirm(subject, reduced.failing, options.first_job);
-  reduced.unconfirmed = absl::IsCancelled(holds.status());
-  if (reduced.unconfirmed) return reduced;
-  RETURN_IF_ERROR(holds.status());
-  return *holds ? std::optional(std::move(reduced)) : std::nullopt;
+  return Reduced{std::move(failing), attempts, true};
 }
 
 absl::StatusOr<std::optional<Program>> ReduceToRunnable(Subject& subject, Baseline& baseline,

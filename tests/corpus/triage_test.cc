@@ -6,10 +6,10 @@
 #include <filesystem>
 
 #include "corpus/merge.h"
+#include "corpus/parts.h"
 #include "corpus/signature.h"
 #include "corpus/store.h"
 #include "corpus/suite.h"
-#include "program/traverse.h"
 #include "reference/evaluate.h"
 #include "tests/support/programs.h"
 #include "tests/support/status_matchers.h"
@@ -62,111 +62,73 @@ TEST(Signature, AStageCannotMakeTheIdAPath) {
   EXPECT_THAT(FindingId({{"exec:x", "../a b"}}), ::testing::StartsWith("value-___a_b-"));
 }
 
-TEST(Likeness, RestsOnTheOpsThatNoPlainOneCouldReplace) {
-  const auto likeness = [](const Signature& a, const Signature& b) {
-    EXPECT_EQ(LikenessOf(a, b), LikenessOf(b, a));
-    return LikenessOf(a, b);
+TEST(Manner, IsTheInnermostErrorAndItsOpWhicheverStageWrapsIt) {
+  const auto manner = [](const char* stage, const std::string& message) {
+    return MannerOf({"torch", stage, DivergenceKind::kError, false, NormaliseError(message)},
+                    message);
   };
-  const Symptom wrong_write = {"torch", "inductor", DivergenceKind::kMutation};
-  const Signature unfold = {kWrongValue, {"unfold", "add_"}, {"writes_view"}};
-  EXPECT_EQ(likeness(unfold, {wrong_write, {"unfold", "fill_", "clone"}}), Likeness::kClose);
-  EXPECT_EQ(likeness(unfold, {kWrongValue, {"unfold", "flip", "add_"}}), Likeness::kNone);
-  EXPECT_EQ(likeness(unfold, {{"torch", "dynamo", kWrongValue.kind}, unfold.ops}), Likeness::kNone);
-  EXPECT_EQ(likeness({kWrongValue, {"scan", "add"}}, {kWrongValue, {"scan", "mul"}}),
-            Likeness::kLoose);
-  const auto raising = [](const char* error) {
-    return Symptom{"torch", "eager", DivergenceKind::kError, false, error};
-  };
-  EXPECT_EQ(likeness({raising("a"), {"scan", "vmap"}}, {raising("b"), {"scan", "vmap", "mul"}}),
-            Likeness::kLoose);
-  EXPECT_EQ(likeness({raising("a"), {"vmap"}}, {raising("b"), {"vmap"}}), Likeness::kNone);
-  EXPECT_EQ(likeness({kWrongValue, {"scan"}}, {kWrongValue, {"cond"}}), Likeness::kNone);
-  EXPECT_EQ(likeness({kWrongValue, {"sin"}}, {kWrongValue, {"exp"}}), Likeness::kNone);
+  const std::string error = "RuntimeError: the offsets of the two branches differ: ";
+  EXPECT_EQ(manner("eager", "backward raises " + error + "0 and 1"),
+            manner("inductor", "raises BackendError: it raised: " + error + "2 and 7"));
+  EXPECT_NE(manner("eager", error + "(aten.cos.default)"),
+            manner("eager", error + "(aten.sin.default)"));
+  EXPECT_NE(manner("eager", "AError: KeyError: 3"), manner("eager", "BError: KeyError: 3"));
 }
 
-TEST(Likeness, AFailureThatNeedsWhatIsBlamedMayFollowFromIt) {
-  const Symptom shape = {"torch", "eager", DivergenceKind::kShape};
-  const Symptom error = {"torch", "eager", DivergenceKind::kError};
-  const auto with = [](const std::string& ops) {
-    return Sketch("x: float32[2, 2]\no: int64[2] = 0, 2\nn: int64[1] = 1\n" + ops + "\nreturn y");
+TEST(Manner, TakesWrongNumbersOfOneStageAsOneKind) {
+  const std::string value = MannerOf(kWrongValue, "");
+  EXPECT_EQ(value, MannerOf({"torch", "inductor", DivergenceKind::kMutation}, ""));
+  EXPECT_NE(value, MannerOf({"torch", "inductor", DivergenceKind::kAlias}, ""));
+  EXPECT_NE(value, MannerOf({"torch", "eager", DivergenceKind::kValue}, ""));
+}
+
+std::optional<Observation> Expect(const Program& program) {
+  const absl::StatusOr<Observation> observation = Evaluate(program);
+  return observation.ok() ? std::optional(*observation) : std::nullopt;
+}
+
+TEST(Core, HasPlainOpsOnlyIfThereIsNoOther) {
+  const auto core = [](const std::string& ops) {
+    return CoreOf(Sketch("x: float32[4]\n" + ops + "\nreturn y"), /*raises=*/false, Expect);
   };
-  const Program cause = with("v = t(x)\ny = cumprod(v, 0)");
-  EXPECT_TRUE(MayFollowFrom(with("y = mm(x, x)\ncumprod_(y, 0)"), error, cause, shape));
-  EXPECT_FALSE(MayFollowFrom(with("v = t(x)\ny = mm(v, x)"), error, cause, shape));
-  EXPECT_FALSE(MayFollowFrom(cause, kWrongValue, cause, shape));
-  EXPECT_FALSE(MayFollowFrom(cause, shape, cause, error));
-  EXPECT_FALSE(MayFollowFrom(cause, shape, with("y = add(x, x)"), shape));
-
-  const Symptom traced = {"torch", "aot_autograd", DivergenceKind::kMutation};
-  const Program write = with("y = unfold(x, 0, 1, 2)\nadd_(y, 1)");
-  EXPECT_TRUE(MayFollowFrom(with("v = t(x)\ny = unfold(v, 0, 1, 2)"), kWrongValue, write, traced));
-  EXPECT_FALSE(MayFollowFrom(with("y = t(x)\nadd_(y, 1)"), kWrongValue, write, traced));
-
-  const Symptom raises = {"torch", "inductor", DivergenceKind::kError};
-  EXPECT_TRUE(MayFollowFrom({raises, {"grad", "vmap", "mm"}}, {kWrongValue, {"grad", "sum"}}));
-  EXPECT_FALSE(MayFollowFrom({raises, {"grad", "mm"}}, {kWrongValue, {"grad", "call"}}));
-
-  EXPECT_TRUE(MayFollowFrom({raises, {"no_such_op", "mm"}}, {kWrongValue, {"no_such_op"}}));
-
-  const Program holes = with("j = nested_tensor_from_jagged(x, o, n)\ny = sum(j)");
-  EXPECT_TRUE(MayFollowFrom(with("j = nested_tensor_from_jagged(x, o, n)\ny = amax(j)"), shape,
-                            holes, shape));
-  EXPECT_FALSE(
-      MayFollowFrom(with("j = nested_tensor_from_jagged(x, o)\ny = amax(j)"), shape, holes, shape));
+  EXPECT_THAT(core("y = exp(x)"), ElementsAre("exp"));
+  EXPECT_THAT(core("v = exp(x)\ny = tanh(v)"), ElementsAre("tanh"));
+  EXPECT_THAT(core("y = clone(x)\ntanh_(y)"), ElementsAre("tanh"));
+  EXPECT_THAT(core("y = unfold(x, 0, 1, 2)\nadd_(y, 1)"), ElementsAre("a write", "unfold"));
 }
 
-TEST(Likeness, TellsWrongAliasingApartByWhatSharesTheMemory) {
-  const Symptom alias = {"torch", "inductor", DivergenceKind::kAlias};
-  const Finding finding{.signature = {alias}, .message = "output v0 has the memory of input x0"};
-  EXPECT_TRUE(AliasesLike(alias, "call 2: output v7 has the memory of input x1", finding));
-  EXPECT_FALSE(AliasesLike(alias, "output v7 has the memory of output v1", finding));
-  EXPECT_FALSE(AliasesLike({"torch", "dynamo", alias.kind}, finding.message, finding));
-}
-
-TEST(Likeness, SeesOneErrorThroughTheWrappingOfEachStage) {
-  const auto raised_at = [](const char* stage) {
-    return Symptom{"torch", stage, DivergenceKind::kError};
-  };
-  const Finding finding{
-      .signature = {raised_at("eager"), {"cond", "clone"}},
-      .message = "backward raises RuntimeError: the branches' offsets are 0 and 1"};
-  const std::string wrapped =
-      "BackendError: it raised: RuntimeError: the branches' offsets are 2 and 7";
-  EXPECT_TRUE(RaisesTheErrorOf({raised_at("inductor"), {"cond", "tanh"}}, wrapped, finding));
-  EXPECT_TRUE(RaisesTheErrorOf({raised_at("eager"), {"scan"}}, wrapped, finding));
-  EXPECT_FALSE(RaisesTheErrorOf({raised_at("inductor"), {"scan", "clone"}}, wrapped, finding));
-  EXPECT_FALSE(RaisesTheErrorOf(finding.signature,
-                                "RuntimeError: the branches' strides do not match", finding));
-  const Finding bare{.signature = finding.signature, .message = "raises KeyError: 3"};
-  EXPECT_FALSE(RaisesTheErrorOf(bare.signature, bare.message, bare));
-}
-
-TEST(Project, KeepsTheOpsOfTheSignatureAndTheirShapes) {
+TEST(Parts, ComeOutAndLeaveTheRestWithItsShapes) {
   const Program program =
-      Sketch("x: float32[3, 4]\na = cos(x)\nb = sin(a)\nc = exp(b)\nd = tanh(c)\nreturn d");
-  const auto evaluate = [](const Program& candidate) -> std::optional<Observation> {
-    const absl::StatusOr<Observation> observation = Evaluate(candidate);
-    return observation.ok() ? std::optional(*observation) : std::nullopt;
-  };
-  const std::optional<Program> projected = Project(program, {kWrongValue, {"sin"}}, evaluate);
-  ASSERT_TRUE(projected);
-  EXPECT_EQ(CountOps(*projected), 1);
-  EXPECT_EQ(projected->body.ops[0].name, "sin");
-  EXPECT_THAT(projected->calls[0].bindings[0].sizes, ElementsAre(3, 4));
-  EXPECT_FALSE(Project(program, {kWrongValue, {"sin", "log"}}, evaluate));
+      Sketch("x: float32[3, 4]\na = cos(x)\nb = erf(a)\nc = cos(b)\nd = tanh(c)\nreturn d");
+  const Program without = Without(program, "cos", Expect).value();
+  EXPECT_EQ(PartsOf(without), (Parts{{"clone", 2}, {"erf", 1}, {"tanh", 1}}));
+  const Program alone = CutDownTo(program, {"cos"}, Expect).value();
+  EXPECT_EQ(CoreOf(alone, false, Expect), Core{"cos"});
+  EXPECT_EQ(PartsOf(alone)["cos"], 2);
+  EXPECT_THAT(alone.calls[0].bindings[0].sizes, ElementsAre(3, 4));
+  EXPECT_FALSE(CutDownTo(program, {"cos", "log"}, Expect));
 }
 
-TEST(Entries, NeedOnlyTheOpsThatEveryHitHad) {
-  Finding entry{.signature = {{"cuda", "fuse"}, {"sum", "exp"}}};
-  CountHit(entry, {"sum", "exp", "add"});
-  EXPECT_FALSE(HasSymptomAndOpsOf({{"cuda", "fuse"}, {"sum", "sin"}}, entry));
-  CountHit(entry, {"sum", "cos"});
-  EXPECT_TRUE(HasSymptomAndOpsOf({{"cuda", "fuse"}, {"sum", "sin"}}, entry));
-  EXPECT_FALSE(HasSymptomAndOpsOf({{"cuda", "fuse"}, {"exp"}}, entry));
-  EXPECT_FALSE(HasSymptomAndOpsOf({{"cuda", "emit"}, {"sum"}}, entry));
+TEST(Parts, ComeOutOfTheSuitesPrograms) {
+  ASSERT_OK_AND_ASSIGN(const std::vector<Case> cases, BuiltInCases());
+  int tried = 0;
+  int removed = 0;
+  for (const Case& test : cases) {
+    if (!test.name.starts_with("family_pairs/")) continue;
+    for (const auto& [part, count] : PartsOf(test.program)) {
+      ++tried;
+      const std::optional<Program> without = Without(test.program, part, Expect);
+      if (!without) continue;
+      ++removed;
+      EXPECT_FALSE(PartsOf(*without).contains(part)) << test.name << ": " << part;
+      EXPECT_TRUE(Expect(*without)) << test.name << ": " << part;
+    }
+  }
+  EXPECT_GT(tried, 50);
+  EXPECT_GT(removed, tried * 9 / 10);
 }
 
-TEST(Entries, ApplyToTheVersionsTheyName) {
+TEST(Entries, RecordTheVersionsTheyWereAcceptedOn) {
   const Finding entry{.versions = {"2.9.1"}};
   EXPECT_TRUE(NamesVersion(entry, {.version = "2.9.1+cpu"}));
   EXPECT_FALSE(NamesVersion(entry, {.version = "2.14.1"}));
@@ -212,17 +174,14 @@ TEST(MergeRuns, KeepsTheCopyThatGotFurthest) {
   EXPECT_THAT(MergeRuns({early, {.shard_count = 3}}), FailsWith("both in 2 and in 3 shards"));
 }
 
-TEST(GroupVariants, JoinsWhatShardsFoundApartInAnyOrder) {
-  const Symptom gradient = {"torch", "eager", DivergenceKind::kGradient, true};
-  const auto shard = [&](const char* id, int index, std::set<std::string> ops) {
-    return lockstep::Run{
-        .command = "fuzz",
-        .target = {"torch:eager"},
-        .findings = {{.id = id, .signature = {gradient, std::move(ops)}, .first_index = index}}};
+TEST(GroupVariants, JoinsOnlyEqualKeysInAnyOrder) {
+  const auto shard = [&](const char* id, int index, const char* key) {
+    return lockstep::Run{.command = "fuzz",
+                         .findings = {{.id = id, .group = id, .first_index = index, .key = key}}};
   };
-  std::vector<lockstep::Run> runs = {
-      shard("a", 1, {"while_loop", "lt", "mul"}), shard("b", 2, {"while_loop", "lt", "lerp_"}),
-      shard("c", 3, {"vmap", "add"}), shard("d", 4, {"vmap", "select_scatter"})};
+  std::vector<lockstep::Run> runs = {shard("a", 1, "m <- sin"), shard("b", 2, "m <- sin"),
+                                     shard("c", 3, "m <- sin, vmap"), shard("d", 4, ""),
+                                     shard("e", 5, "")};
   for (int turn = 0; turn < 2; ++turn) {
     GroupVariants(runs);
     for (const lockstep::Run& run : runs) {

@@ -23,6 +23,8 @@ struct Compiler {
   std::string version = "1.0";
   std::set<std::string> wrong_early;  // Ops that spoil the first output from the first stage on.
   std::set<std::string> wrong_late;
+  std::set<std::string> raising;  // All with one message.
+  bool has_switches = false;      // For the ops that are wrong late.
   std::set<std::string> wrong_when_warm;
   std::set<std::string> wrong_with_a_user;  // Only if another op follows.
   std::shared_ptr<std::atomic<int>> last_stage_runs = std::make_shared<std::atomic<int>>(0);
@@ -47,10 +49,14 @@ class FakeTarget : public Target {
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
     ASSIGN_OR_RETURN(Observation observation, Evaluate(program));
-    const bool whole = options.stage.empty();
+    const bool whole = options.stage != "early";
     *compiler_.last_stage_runs += whole;
     *compiler_.anticipated_runs += static_cast<int>(anticipated_.erase(ProgramHash(program)));
     for (const std::string& op : AnalyseFeatures(program).ops) {
+      if (options.switched_off.contains("lowering " + op)) continue;
+      if (compiler_.raising.contains(op)) {
+        return Observation{.calls = {{.failure = Failure{.message = "KeyError: no such op"}}}};
+      }
       const bool has_user = program.body.ops.back().name != op;
       if ((has_user && compiler_.wrong_with_a_user.contains(op)) ||
           compiler_.wrong_early.contains(op) || (whole && compiler_.wrong_late.contains(op)) ||
@@ -61,6 +67,14 @@ class FakeTarget : public Target {
       }
     }
     return observation;
+  }
+
+  absl::StatusOr<std::vector<Switch>> Switches(const Program& program, const RunOptions&) override {
+    std::vector<Switch> switches;
+    for (const std::string& op : AnalyseFeatures(program).ops) {
+      if (compiler_.has_switches) switches.push_back({"lowering " + op, "lower.py:1", "no cure"});
+    }
+    return switches;
   }
 
  private:
@@ -103,7 +117,9 @@ class CampaignTest : public ::testing::Test {
     const TargetChoice choice{.name = "exec:fake"};
     Subject subject = Subject::Open(choice, std::move(workers)).value();
     OutputFolder folder = OutputFolder::Open(root_ + "/out").value();
-    EXPECT_OK(folder.Archive());
+    if (!other_run) {
+      EXPECT_OK(folder.Archive());
+    }
     runs_ = {{.command = "fuzz", .target = subject.setup()}};
     if (other_run) runs_.push_back(*other_run);
     Recorder::Clock clock = Recorder::Clock::Start();
@@ -170,7 +186,8 @@ TEST_F(CampaignTest, ALaterTargetDoesNotShrinkAnEarlierOnesFinding) {
   const lockstep::Run earlier = runs_[0];
   *compiler.last_stage_runs = 0;
   EXPECT_THAT(Fuzz(compiler, {{"erf", "tanh"}}, 1, earlier), ElementsAre("new early erf x1"));
-  EXPECT_EQ(*compiler.last_stage_runs, 1);
+  // The program, and what is left of it.
+  EXPECT_EQ(*compiler.last_stage_runs, 2);
   EXPECT_EQ(Summarise(runs_).findings.size(), 1);
   EXPECT_EQ(Summarise(runs_).findings[0].hits, 2);
 }
@@ -181,8 +198,8 @@ TEST_F(CampaignTest, AKnownBugIsNotShrunkAgain) {
   const Compiler compiler{.wrong_late = {"erf"}};
   EXPECT_THAT(Fuzz(compiler, {{"cos", "neg", "erf", "exp", "tanh"}, {"neg", "erf"}}),
               ElementsAre("known late erf x2"));
-  // Each program, each cut down to the entry's ops, and once the entry's own program.
-  EXPECT_EQ(*compiler.last_stage_runs, 5);
+  // Each program, each with only the entry's op and without it, and once the entry's own program.
+  EXPECT_EQ(*compiler.last_stage_runs, 7);
 }
 
 TEST_F(CampaignTest, AKnownBugHidesNoOtherWithTheSameSymptom) {
@@ -194,14 +211,58 @@ TEST_F(CampaignTest, AKnownBugHidesNoOtherWithTheSameSymptom) {
               ElementsAre("new late tanh x1", "fixed late erf x0"));
 }
 
-TEST_F(CampaignTest, AnEntryIsKnownOnlyOnItsVersions) {
+TEST_F(CampaignTest, AKnownBugHidesNoOtherInTheSameProgram) {
+  Fuzz({.wrong_early = {"erf"}}, {{"erf"}});
+  AcceptFirstFinding();
+  EXPECT_THAT(Fuzz({.wrong_early = {"erf"}, .wrong_late = {"tanh"}}, {{"erf", "tanh"}}),
+              ElementsAre("known early erf x1", "new late tanh x1"));
+  EXPECT_THAT(Fuzz({.wrong_early = {"erf", "tanh"}}, {{"erf", "tanh"}}),
+              ElementsAre("new early tanh x1"));
+}
+
+TEST_F(CampaignTest, EachOpThatFailsAlikeHasOneFindingAndAnEntryTakesNoOther) {
+  // Two of them are plain, so that the shrinker would swap the others for those.
+  const std::vector<std::string> ops = {"tanh", "sin", "erf", "exp", "cos", "sigmoid"};
+  const std::set<std::string> all(ops.begin(), ops.end());
+  std::vector<std::vector<std::string>> chains;
+  for (size_t i = 0; i < ops.size(); ++i) chains.push_back({ops[i], "neg", ops[(i + 1) % 6]});
+  for (const Compiler& compiler : {Compiler{.wrong_late = all}, Compiler{.raising = all},
+                                   Compiler{.wrong_late = all, .has_switches = true}}) {
+    for (const int known : {0, 1}) {
+      Fuzz(compiler, chains);
+      std::multiset<std::string> found;
+      for (const Finding& finding : runs_[0].findings) {
+        found.insert(finding.signature.ops.begin(), finding.signature.ops.end());
+      }
+      EXPECT_THAT(found, ::testing::ElementsAreArray(all));
+      EXPECT_EQ(Summarise(runs_).Count(FindingStatus::kNew), 6 - known);
+      AcceptFirstFinding();
+    }
+    std::filesystem::remove_all(root_ + "/corpus");
+  }
+}
+
+TEST_F(CampaignTest, ABugThatAnyOpShowsIsOneFinding) {
+  const Compiler compiler{
+      .wrong_late = {"clone", "sin", "exp", "neg", "atan", "sinh", "tanh", "erf", "cos"}};
+  EXPECT_THAT(Fuzz(compiler, {{"tanh"}, {"erf", "cos"}, {"exp"}}),
+              ElementsAre("new late clone x3"));
+}
+
+TEST_F(CampaignTest, NamesTheCulpritAndNoWorkaroundThatFails) {
+  Fuzz({.wrong_late = {"erf"}, .has_switches = true}, {{"cos", "erf"}});
+  const Finding& finding = runs_[0].findings.at(0);
+  EXPECT_EQ(finding.culprit, "lowering erf");
+  EXPECT_EQ(finding.culprit_source, "lower.py:1");
+  EXPECT_EQ(finding.workaround, "");
+}
+
+TEST_F(CampaignTest, AnEntryAppliesToAnyVersionOnWhichItFailsInItsWay) {
   Fuzz({.wrong_late = {"erf"}}, {{"erf"}});
   AcceptFirstFinding();
-  const Compiler next{.version = "2.0", .wrong_late = {"erf"}};
-  EXPECT_THAT(Fuzz(next, {{"neg", "erf"}}), ElementsAre("new late erf x1"));
-  EXPECT_THAT(runs_[0].findings[0].note, ::testing::HasSubstr("Known on 1.0"));
-  AcceptFirstFinding();
-  EXPECT_THAT(Fuzz(next, {{"neg", "erf"}}), ElementsAre("known late erf x1"));
+  EXPECT_THAT(Fuzz({.version = "2.0", .wrong_late = {"erf"}}, {{"neg", "erf"}}),
+              ElementsAre("known late erf x1"));
+  EXPECT_THAT(Fuzz({.raising = {"erf"}}, {{"neg", "erf"}}), ElementsAre("new early erf x1"));
 }
 
 TEST_F(CampaignTest, WhatDoesNotShowAloneIsFlaky) {

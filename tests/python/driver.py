@@ -11,9 +11,9 @@ BINARY = Path(os.environ.get("LOCKSTEP_BINARY", ROOT / "build/lockstep"))
 SUITE = ROOT / "corpus/conformance"
 TORCH = os.environ.get("LOCKSTEP_PYTHON", str(ROOT / ".deps/torch/bin/python"))
 
-# Two faults of one stage that many programs show, and options that show them without NVRTC.
+# Two faults of one stage, and options that show them without NVRTC. Many programs show the first.
 FAULT = "view-write-lost"
-OTHER_FAULT = "write-drops-offset"
+OTHER_FAULT = "hook-skipped"
 QUICK = ["--stage", "lower", "--profile", "mutation", "--jobs", "1"]
 
 # The parts of summary.json that depend only on the programs.

@@ -25,6 +25,9 @@ def test_a_stored_output_folder_reports_and_replays(lockstep, stored):
     (out / "summary.json").unlink()
     before["verdicts"] = {"inconclusive": 0, "too_large": 0} | before["verdicts"]
     lockstep("report", out, status=1)
-    assert lockstep.results("out") == {key: before[key] for key in RESULT_KEYS}
+    now = lockstep.results("out")
+    for finding, old in zip(now["findings"], before["findings"], strict=True):
+        old.update({key: finding[key] for key in finding.keys() - old.keys()})
+    assert now == {key: before[key] for key in RESULT_KEYS}
     lockstep("replay", out, "--inject", "view-write-lost", status=1)
     lockstep("replay", out)

@@ -43,7 +43,9 @@ def test_a_fault_appears_is_known_and_is_fixed(lockstep):
 
 
 def test_four_merged_shards_equal_one_run_with_any_jobs(lockstep):
-    campaign = ["fuzz", *QUICK[:-2], "--inject", FAULT, "--programs", 82]
+    # It has a culprit, so every shard's finding has one key.
+    campaign = ["fuzz", "--stage", "plan_memory", "--profile", "mutation", "--programs", 82]
+    campaign += ["--inject", "buffer-reused-early"]
     lockstep(*campaign, "--jobs", 3, "--out", "whole", status=1)
     for i in range(4):
         assert lockstep.start(*campaign, "--jobs", 1, "--shard", f"{i}/4", "--out", i).wait() < 2

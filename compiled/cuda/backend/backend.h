@@ -7,6 +7,7 @@
 
 #include "compiled/cuda/backend/fault.h"
 #include "compiled/cuda/backend/graph/graph.h"
+#include "compiled/cuda/backend/switchboard.h"
 
 namespace lockstep::cuda {
 class Device;
@@ -64,6 +65,12 @@ class Backend {
 
   // The graph at each stage that this backend takes it through. Slow; for people.
   virtual absl::StatusOr<std::vector<Listing>> Explain(const Graph& graph) = 0;
+
+  // For what is compiled from now on.
+  Switchboard& switches() { return switches_; }
+
+ private:
+  Switchboard switches_;
 };
 
 // The whole pipeline. `device` must outlive the result. Fails if there is no NVRTC.

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
-#include <utility>
+#include <vector>
 
 namespace lockstep::cuda {
 
@@ -13,17 +14,19 @@ struct Fault {
   const char* description;
 };
 
-// Which fault, if any, this compiler has. Passed down by value.
+// Which faults, if any, this compiler has. Passed down by value.
 class PlantedFault {
  public:
   PlantedFault() = default;
-  explicit PlantedFault(std::string name) : name_(std::move(name)) {}
+  // With commas between them.
+  explicit PlantedFault(const std::string& names);
 
-  bool Is(const Fault& fault) const { return name_ == fault.name; }
-  bool none() const { return name_.empty(); }
+  bool Is(const Fault& fault) const { return std::ranges::count(names_, fault.name) > 0; }
+  bool none() const { return names_.empty(); }
+  const std::vector<std::string>& names() const { return names_; }
 
  private:
-  std::string name_;
+  std::vector<std::string> names_;
 };
 
 // The faults of this folder. The frontend has a table of its own.

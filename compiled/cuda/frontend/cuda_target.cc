@@ -9,6 +9,7 @@
 #include "compiled/cuda/device/device.h"
 #include "compiled/cuda/frontend/planted/faults.h"
 #include "compiled/cuda/frontend/runtime/compiled_program.h"
+#include "program/features.h"
 #include "program/finding.h"
 #include "program/op_spec.h"
 #include "program/suggest.h"
@@ -19,26 +20,38 @@ namespace {
 // Each stage turns on one more part of the pipeline than the stage before it.
 struct StageSettings {
   const char* name;
+  const char* source;
   Batching::Method batching = Batching::Method::kRules;
   bool reuse_artifacts = true;
   std::optional<prim::Stage> on_host;  // The last backend pass; none for the whole pipeline.
 };
 
 constexpr std::array<StageSettings, 8> kStages = {{
-    {"trace", Batching::Method::kLoop, false, prim::Stage::kInput},
-    {"batch", Batching::Method::kRules, false, prim::Stage::kInput},
-    {.name = "guard", .on_host = prim::Stage::kInput},
-    {.name = "lower", .on_host = prim::Stage::kLower},
-    {.name = "simplify", .on_host = prim::Stage::kSimplify},
-    {.name = "fuse", .on_host = prim::Stage::kFuse},
-    {.name = "plan_memory", .on_host = prim::Stage::kPlanMemory},
-    {"kernels"},
+    {"trace", "frontend/specialise/", Batching::Method::kLoop, false, prim::Stage::kInput},
+    {"batch", "frontend/batch/", Batching::Method::kRules, false, prim::Stage::kInput},
+    {.name = "guard", .source = "frontend/runtime/guard.cc", .on_host = prim::Stage::kInput},
+    {.name = "lower", .source = "backend/passes/lower.cc", .on_host = prim::Stage::kLower},
+    {.name = "simplify", .source = "backend/passes/simplify.cc", .on_host = prim::Stage::kSimplify},
+    {.name = "fuse", .source = "backend/passes/fuse.cc", .on_host = prim::Stage::kFuse},
+    {.name = "plan_memory",
+     .source = "backend/passes/plan_memory.cc",
+     .on_host = prim::Stage::kPlanMemory},
+    {"kernels", "backend/codegen/"},
 }};
 
 const StageSettings* FindStage(const std::string& name) {
   const auto* found = std::find_if(kStages.begin(), kStages.end(),
                                    [&](const StageSettings& stage) { return name == stage.name; });
   return found == kStages.end() ? nullptr : found;
+}
+
+// A guard acts on what differs between calls.
+std::string GuardSwitch(const Program& program) {
+  if (program.calls.size() == 1) return "guard";
+  const std::set<std::string> calls = AnalyseFeatures(program).calls;
+  if (calls.contains("scalar_changes")) return "guard: numbers";
+  const auto is_change = [](const std::string& name) { return name.ends_with("_changes"); };
+  return std::ranges::any_of(calls, is_change) ? "guard: layouts" : "guard: data";
 }
 
 absl::StatusOr<Observation> RunCalls(const Program& program, prim::Backend& backend,
@@ -81,8 +94,14 @@ class CudaTarget : public Target {
       if (options.clean_state) backend_.reset();
       RETURN_IF_ERROR(OpenBackend());
     }
-    absl::StatusOr<Observation> observation = RunCalls(
-        program, host ? *host : *backend_, {{fault_, stage->batching}, stage->reuse_artifacts});
+    prim::Backend& backend = host ? *host : *backend_;
+    Switchboard& switches = backend.switches() = {options.switched_off};
+    const bool batches = stage->batching == Batching::Method::kRules && switches.Take("batch");
+    const bool reuses = stage->reuse_artifacts && switches.Take(GuardSwitch(program));
+    absl::StatusOr<Observation> observation =
+        RunCalls(program, backend,
+                 {{fault_, batches ? Batching::Method::kRules : Batching::Method::kLoop}, reuses});
+    used_ = std::exchange(switches, {}).used;
     const absl::Status& status = observation.status();
     if (absl::IsUnimplemented(status)) {
       return Observation{Observation::Outcome::kUnsupported, std::string(status.message())};
@@ -91,6 +110,27 @@ class CudaTarget : public Target {
       return Observation{Observation::Outcome::kCrashed, std::string(status.message())};
     }
     return observation;
+  }
+
+  absl::StatusOr<std::vector<Switch>> Switches(const Program& program,
+                                               const RunOptions& options) override {
+    RETURN_IF_ERROR(Run(program, options).status());
+    const StageSettings& stage = options.stage.empty() ? kStages.back() : *FindStage(options.stage);
+    std::vector<Switch> switches;
+    // The last rewrite is likelier to be at fault than those that made it possible.
+    for (auto use = used_.rbegin(); use != used_.rend(); ++use) {
+      const std::string pass = use->name.substr(0, use->name.find(':'));
+      if (pass != stage.name && (stage.on_host || FindStage(pass) != nullptr)) continue;
+      const absl::string_view file = use->place.file_name();
+      switches.push_back(
+          {use->name, absl::StrCat(file.substr(file.rfind("compiled/")), ":", use->place.line())});
+    }
+    // A stage is one pass, and the stage before it was right.
+    switches.push_back({.name = stage.on_host ? stage.name : "emit",
+                        .source = absl::StrCat("compiled/cuda/", stage.source),
+                        .is_narrow = false,
+                        .is_essential = true});
+    return switches;
   }
 
   // Which segments a call needs depends on its data, so each program is run on the host.
@@ -156,15 +196,18 @@ class CudaTarget : public Target {
   PlantedFault fault_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<prim::Backend> backend_;
+  std::vector<Switchboard::Use> used_;  // In the last run.
 };
 
-absl::Status CheckFault(const std::string& name) {
+absl::Status CheckFault(const std::string& list) {
   std::vector<std::string> names;
   for (const FaultDescription& fault : PlantedFaults()) names.push_back(fault.name);
-  if (name.empty() || std::find(names.begin(), names.end(), name) != names.end()) {
-    return absl::OkStatus();
+  const PlantedFault planted(list);
+  for (const std::string& name : planted.names()) {
+    if (std::ranges::count(names, name) > 0) continue;
+    return Invalid("there is no fault '", name, "'", DidYouMean(name, names));
   }
-  return Invalid("there is no fault '", name, "'", DidYouMean(name, names));
+  return absl::OkStatus();
 }
 
 }  // namespace

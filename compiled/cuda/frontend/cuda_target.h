@@ -13,7 +13,7 @@ namespace lockstep::cuda {
 
 struct CudaTargetOptions {
   std::string device = "auto";  // "auto", "gpu" or "sim".
-  std::string fault;            // A name from PlantedFaults(), or empty.
+  std::string fault;            // Names from PlantedFaults(), with commas between them.
 };
 
 // Fails only for an unknown fault. The device and NVRTC are opened on first use, so the target may

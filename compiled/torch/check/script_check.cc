@@ -79,6 +79,9 @@ ScriptFinding FindingOf(const Json& json) {
           .module = json.value("module", ""),
           .op = json.value("op", ""),
           .source = json.value("source", ""),
+          .culprit = json.value("culprit", ""),
+          .culprit_source = json.value("culprit_source", ""),
+          .workaround = json.value("workaround", ""),
           .trace = json.value("trace", ""),
           .program = json.value("program", ""),
           .notes = json.value("notes", Strings())};

@@ -41,6 +41,9 @@ struct ScriptFinding {
   std::string module;
   std::string op;
   std::string source;
+  std::string culprit;
+  std::string culprit_source;
+  std::string workaround;
   std::string trace;
   std::string program;  // The file of its transcription, if there is one.
   std::vector<std::string> notes;

@@ -32,6 +32,8 @@ class Stage:
     copies_results: bool = False  # It promises no strides and no aliasing.
     forks: bool = False
     missing: str = ""  # Why this PyTorch cannot run it at all.
+    # The `wired` functions of culprits/ that give triage switches in this stage.
+    wiring: Sequence[Callable[..., Any]] = ()
     # What the canary was seen to use; see worker/witness.py. None: no fall-back is watched for.
     usual_machinery: Optional[frozenset[str]] = None
 

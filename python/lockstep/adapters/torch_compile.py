@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ..culprits import inductor
 from .adapter import Adapter, Setup, Stage
 
 
@@ -51,8 +52,10 @@ def compile_stage(name: str, backend: str, **more: Any) -> Stage:
 EAGER = Stage("eager", ["compiled = f"], ["eager"])
 DYNAMO = compile_stage("dynamo", '"eager"')
 AOT_AUTOGRAD = compile_stage("aot_autograd", '"aot_eager"')
-DECOMPOSITIONS = compile_stage("decompositions", '"aot_eager_decomp_partition"')
-INDUCTOR = compile_stage("inductor", "", uses=["compile", "inductor"])
+DECOMPOSITIONS = compile_stage(
+    "decompositions", '"aot_eager_decomp_partition"', wiring=[inductor.wired]
+)
+INDUCTOR = compile_stage("inductor", "", uses=["compile", "inductor"], wiring=[inductor.wired])
 COMPILED_AUTOGRAD = Stage(
     "compiled_autograd",
     ["compiled = f"],

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from ..culprits import graph_ops, inductor
 from ..environment import EnvironmentFailure
 from ..user_files import load_file
 from .adapter import Adapter, BadTarget, CanaryRun, Setup, Stage
@@ -91,7 +92,9 @@ def adapter(setup: Setup) -> Adapter:
             caveats.append(f"No gradients were compared, since a small program gave: {run.problem}")
         own, *upstream = map(without_gradients, [own, *upstream])
         run = setup.try_canary(own)
-    if "aot_autograd" not in run.machinery:
+    if "aot_autograd" in run.machinery:
+        own = replace(own, wiring=[graph_ops.wired, inductor.wired])
+    else:
         upstream = upstream[:1]
     return Adapter(
         [EAGER, *upstream, replace(own, usual_machinery=run.machinery)],

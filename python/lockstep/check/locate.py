@@ -9,6 +9,7 @@ from typing import Any
 from . import bisection, errors, recompile, user_code
 from .call import Function, Site, Trial
 from .comparison import Comparison
+from .culprit import find_culprit
 from .observation import Observation
 from .oracle import Judgement
 from .probes import first_wrong_module
@@ -129,6 +130,12 @@ def locate(finding: Finding, trial: Trial, symptom: Symptom) -> None:
     finding.stage, backend = _first_wrong_stage(trial, symptom)
     if backend is None:
         return
+    _find_place(finding, trial, backend, symptom)
+    if finding.stage in ("decompositions", "inductor"):
+        find_culprit(finding, trial, backend, symptom.shows)
+
+
+def _find_place(finding: Finding, trial: Trial, backend: Function, symptom: Symptom) -> None:
     visit = None
     if finding.kind in ("value", "gradient", "mutation") and trial.call.snapshot.modules:
         visit = first_wrong_module(trial, backend, symptom.path, finding.kind != "value")

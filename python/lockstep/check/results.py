@@ -19,6 +19,9 @@ class Finding:
     module: str = ""
     op: str = ""
     source: str = ""  # FILE:LINE in the user's code.
+    culprit: str = ""
+    culprit_source: str = ""  # FILE:LINE in the compiler.
+    workaround: str = ""
     error: str = ""
     trace: str = ""
     program: str = ""  # The file of its transcription, if one was made.
@@ -29,7 +32,8 @@ class Finding:
         call = f"Call {self.call} of {self.function}" if self.function else "The script"
         lines = [f"{call}, {direction}: {self.message}"]
         facts = {"stage": self.stage, "module": self.module, "op": self.op, "source": self.source}
-        lines += [f"  {name:<7}{value}" for name, value in facts.items() if value]
+        facts.update(culprit=f"{self.culprit} {self.culprit_source}".strip(), avoid=self.workaround)
+        lines += [f"  {name:<6} {value}" for name, value in facts.items() if value]
         return "\n".join(lines + [f"  {note}" for note in self.notes])
 
 

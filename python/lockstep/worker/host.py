@@ -37,6 +37,7 @@ DYNAMO_MODULES = [
 ]
 # In a reply: an error that the screen may have moved from one step to another, or reworded.
 SCREENED_ERRORS = (b"InductorError", b"inductor_screen", b"compile_fx_backward", b"CRASHED")
+SWITCH_FIELDS = ("switched_off", "list_switches")
 SCREEN_CAVEAT = (
     "Inductor's C++ kernels were built unoptimised, so a bug that needs the C++ compiler's "
     "optimiser cannot show. Findings were confirmed with Inductor's own settings."
@@ -139,6 +140,7 @@ class Host:
             "unsupported": unsupported + ["gradients"] * last.forward_only,
             "caveats": [*adapter.caveats, *[SCREEN_CAVEAT] * screened],
             "isolates_runs": True,
+            "has_switches": True,
             "adapter": json.dumps(description),
         }
 
@@ -146,8 +148,11 @@ class Host:
         stage, clean_state = self.stages[request["stage"]], request.get("clean_state", False)
         if stage.missing:
             return encode({"observation": {"outcome": "UNSUPPORTED", "detail": stage.missing}})
+        switches = {key: request[key] for key in SWITCH_FIELDS if request.get(key)}
+        if "list_switches" in switches and not stage.wiring:
+            return encode({"observation": {"outcome": "UNSUPPORTED", "detail": "no switches"}})
         self.prove(clean_state)
-        return self.send(stage, request["python"], clean_state)
+        return self.send(stage, request["python"], clean_state, **switches)
 
     def prove(self, clean_state: bool) -> None:
         """Runs the canary once in each kind of fork, before a program does."""
@@ -183,8 +188,8 @@ class Host:
             )
         return message
 
-    def send(self, stage: Stage, source: str, clean_state: bool) -> bytes:
-        request = encode({"stage": stage.name, "python": source})
+    def send(self, stage: Stage, source: str, clean_state: bool, **switches: Any) -> bytes:
+        request = encode({"stage": stage.name, "python": source, **switches})
         if {"inductor", "aoti"} & set(stage.uses) and self.device == "cpu":
             self.probe_cpu(source)
         if clean_state or stage.forks:

@@ -13,6 +13,7 @@ from typing import Any, Optional
 import torch
 
 from ..adapters.adapter import Adapter, Stage
+from ..culprits.switchboard import Switchboard
 from ..environment import EnvironmentFailure, machine_problem
 from ..simulated_gpu.launches import Simulator
 from .failure_messages import failure_message, refusal_of
@@ -56,12 +57,18 @@ class Runner:
         calls: list[Message] = []
         machinery: set[str] = set()
         watches = request.get("study") or stage.usual_machinery is not None
+        board = Switchboard(request.get("switched_off", ()))
+        lists_switches = request.get("list_switches")
         with fresh_module(f"program_{self.runs}", source) as module:
             try:
                 exec(compile(source, str(module.__file__), "exec"), module.__dict__)
                 # A backend's package may turn this on, and Dynamo would then hide its errors.
                 torch._dynamo.config.suppress_errors = False
-                with witness(machinery) if watches else contextlib.nullcontext():
+                with contextlib.ExitStack() as watchers:
+                    for wired in stage.wiring if board.off or lists_switches else ():
+                        watchers.enter_context(wired(board))
+                    if watches:
+                        watchers.enter_context(witness(machinery))
                     make_calls(module, calls)
             except Exception as error:
                 # CUDA errors are sticky, and a tracer that raises may leave its modes active.
@@ -74,6 +81,8 @@ class Runner:
             observation.setdefault("detail", self.simulator.account(self.show))
             self.simulator.forget()
         reply: Message = {"observation": observation}
+        if lists_switches:
+            reply["switches"] = [switch.message() for switch in board.acted()]
         if request.get("study"):
             reply["machinery"] = list(machinery)
         spoiled |= torch.distributed.is_available() and torch.distributed.is_initialized()

@@ -159,7 +159,7 @@ TEST(ReproducerTest, HoldsOnlyWhatTheFindingNeeds) {
   program.calls[1].storages[0].data.reals = {777};
   const Divergence error{.kind = DivergenceKind::kError, .message = "raises\nprint(1)"};
   const std::string script = *Reproducer(program, *Evaluate(program), error, {.stage = Compiled()});
-  EXPECT_THAT(script, HasSubstr(Compiled().build[0]));
+  EXPECT_THAT(script, HasSubstr("torch.compile(f, backend='eager', fullgraph=True)"));
   for (const char* needless : {"777", "backward", "expected", "\nprint"}) {
     EXPECT_THAT(script, Not(HasSubstr(needless)));
   }

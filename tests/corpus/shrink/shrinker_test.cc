@@ -205,7 +205,7 @@ TEST(Shrinker, NeverTriesAProgramTwice) {
 TEST(Shrinker, KeepsTheBestSoFarWhenStopped) {
   ShrinkOptions options = OptionsFor(HasAll({"sum"}));
   std::vector<Program> steps;
-  options.on_progress = [&](const Program& best) { steps.push_back(best); };
+  options.on_progress = [&](const Program& best, const Observation&) { steps.push_back(best); };
   options.should_stop = [&] { return steps.size() == 2; };
   const ShrinkResult result = Shrink(Sketch(kChain), options);
   EXPECT_TRUE(result.stopped_early);

@@ -210,6 +210,15 @@ HostTensor EvaluateNode(const Graph& graph, const Node& node,
   return kEvaluators[static_cast<int>(node.op)]({graph, node, operands});
 }
 
+void EvaluateNodes(const Graph& graph, const std::vector<ValueId>& nodes,
+                   std::map<ValueId, HostTensor>& values) {
+  for (ValueId id : nodes) {
+    std::vector<const HostTensor*> operands;
+    for (ValueId operand : graph.node(id).operands) operands.push_back(&values.at(operand));
+    values[id] = EvaluateNode(graph, graph.node(id), operands);
+  }
+}
+
 std::vector<HostTensor> Evaluate(const Graph& graph,
                                  const std::vector<const HostTensor*>& arguments) {
   std::vector<HostTensor> values(graph.size());

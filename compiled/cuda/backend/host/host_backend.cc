@@ -55,11 +55,7 @@ class ScheduleEvaluator {
   void RunStep(const Step& step) {
     std::map<ValueId, HostTensor> values;
     for (ValueId input : step.inputs) values[input] = Load(input);
-    for (ValueId id : step.body) {
-      std::vector<const HostTensor*> operands;
-      for (ValueId operand : graph_.node(id).operands) operands.push_back(&values.at(operand));
-      values[id] = EvaluateNode(graph_, graph_.node(id), operands);
-    }
+    EvaluateNodes(graph_, step.body, values);
     for (ValueId result : step.results) BufferOf(result) = std::move(values.at(result).bytes);
   }
 
@@ -101,14 +97,14 @@ class HostBackend : public Backend {
   absl::StatusOr<HostTensor> Download(const Tensor& tensor) override { return Contents(tensor); }
 
   absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph) override {
-    ASSIGN_OR_RETURN(StagedGraph staged, RunPasses(graph, last_, fault_));
+    ASSIGN_OR_RETURN(StagedGraph staged, RunPasses(graph, last_, fault_, switches()));
     RETURN_IF_ERROR(WithContext(Verify(staged), StageName(last_)));
     return std::make_unique<HostExecutable>(std::move(staged));
   }
 
   absl::StatusOr<std::vector<Listing>> Explain(const Graph& graph) override {
     std::vector<Listing> listings;
-    RETURN_IF_ERROR(RunPasses(graph, last_, fault_, &listings).status());
+    RETURN_IF_ERROR(RunPasses(graph, last_, fault_, switches(), &listings).status());
     return listings;
   }
 

@@ -26,8 +26,9 @@ struct Cone {
 
 class Fuser {
  public:
-  explicit Fuser(const Graph& graph)
+  Fuser(const Graph& graph, bool merges)
       : graph_(graph),
+        merges_(merges),
         materialization_(Materialize(graph)),
         writer_(graph.size(), -1),
         last_aligned_user_(graph.size(), -1) {}
@@ -89,7 +90,7 @@ class Fuser {
                     .results = {id}};
     const bool elementwise = step.kind == StepKind::kElementwise;
     const int arguments = materialization_.arguments[id];
-    int host = elementwise ? FindHost(cone, arguments) : -1;
+    int host = elementwise && merges_ ? FindHost(cone, arguments) : -1;
     if (host < 0) {
       host = static_cast<int>(steps_.size());
       steps_.push_back({.kind = step.kind});
@@ -104,6 +105,7 @@ class Fuser {
   }
 
   const Graph& graph_;
+  const bool merges_;
   const Materialization materialization_;
   std::vector<Step> steps_;
   std::vector<int> arguments_;          // By step.
@@ -123,7 +125,12 @@ void MergeStep(const Step& step, Step& into) {
 }
 
 Schedule Fuse(Graph graph) {
-  std::vector<Step> steps = Fuser(graph).Run();
+  std::vector<Step> steps = Fuser(graph, /*merges=*/true).Run();
+  return {std::move(graph), std::move(steps)};
+}
+
+Schedule OneStepEach(Graph graph) {
+  std::vector<Step> steps = Fuser(graph, /*merges=*/false).Run();
   return {std::move(graph), std::move(steps)};
 }
 

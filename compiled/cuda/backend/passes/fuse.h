@@ -8,6 +8,9 @@ namespace lockstep::cuda::prim {
 // fuse into whatever uses them, and stored values that share work share a kernel.
 Schedule Fuse(Graph graph);
 
+// The same, but no two stored values share a launch.
+Schedule OneStepEach(Graph graph);
+
 // Makes `into` do the work of `step` too.
 void MergeStep(const Step& step, Step& into);
 

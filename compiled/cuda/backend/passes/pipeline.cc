@@ -10,7 +10,8 @@
 namespace lockstep::cuda::prim {
 namespace {
 
-absl::Status RunPass(Stage stage, const PlantedFault& fault, StagedGraph& staged) {
+absl::Status RunPass(Stage stage, const PlantedFault& fault, Switchboard& switches,
+                     StagedGraph& staged) {
   Graph& graph = staged.schedule.graph;
   switch (stage) {
     case Stage::kInput:
@@ -21,14 +22,24 @@ absl::Status RunPass(Stage stage, const PlantedFault& fault, StagedGraph& staged
       break;
     }
     case Stage::kSimplify: {
-      ASSIGN_OR_RETURN(graph, Simplify(graph, PlantInRules(fault, SimplificationRules())));
+      ASSIGN_OR_RETURN(graph,
+                       Simplify(graph, PlantInRules(fault, SimplificationRules()), switches));
       break;
     }
     case Stage::kFuse:
+      if (!switches.Take(StageName(stage))) {
+        staged.schedule = OneStepEach(std::move(graph));
+        break;
+      }
       staged.schedule = Fuse(std::move(graph));
       PlantInSchedule(fault, staged.schedule);
       break;
     case Stage::kPlanMemory: {
+      if (!switches.Take(StageName(stage))) {
+        const std::vector<int> never(graph.size(), static_cast<int>(staged.schedule.steps.size()));
+        staged.plan = PlanMemory(staged.schedule, never);
+        break;
+      }
       std::vector<int> last_uses = LastUses(staged.schedule);
       PlantInLastUses(fault, staged.schedule, last_uses);
       staged.plan = PlanMemory(staged.schedule, last_uses);
@@ -52,11 +63,11 @@ const char* StageName(Stage stage) {
 }
 
 absl::StatusOr<StagedGraph> RunPasses(const Graph& graph, Stage last, const PlantedFault& fault,
-                                      std::vector<Listing>* listings) {
+                                      Switchboard& switches, std::vector<Listing>* listings) {
   StagedGraph staged{.schedule = {.graph = graph}};
   for (Stage stage : kStages) {
     if (stage > last) break;
-    RETURN_IF_ERROR(WithContext(RunPass(stage, fault, staged), StageName(stage)));
+    RETURN_IF_ERROR(WithContext(RunPass(stage, fault, switches, staged), StageName(stage)));
     staged.stage = stage;
     if (listings != nullptr) listings->push_back({StageName(stage), ToString(staged)});
   }

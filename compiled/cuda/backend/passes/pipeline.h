@@ -16,6 +16,7 @@ struct StagedGraph {
 
 // Verifies `graph`, and runs the passes up to `last`. Adds each form to `listings`, unless null.
 absl::StatusOr<StagedGraph> RunPasses(const Graph& graph, Stage last, const PlantedFault& fault,
+                                      Switchboard& switches,
                                       std::vector<Listing>* listings = nullptr);
 
 absl::Status Verify(const StagedGraph& staged);

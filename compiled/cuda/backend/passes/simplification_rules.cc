@@ -212,19 +212,19 @@ Rewrite RemoveSingleElementRows(Rewriter& r, const Node& node) {
 
 // Constants first, since the other rules look for splats.
 constexpr Rule kRules[] = {
-    FoldSplats,
-    FoldConstants,
-    UniformLiteralToSplat,
-    CollapseReshapes,
-    CollapseReads,
-    ForwardWrites,
-    RemoveNeedlessWrites,
-    RemoveNeutralOperands,
-    CancelInvolutions,
-    DecideSelect,
-    SkipExactConversions,
-    CancelBitcasts,
-    RemoveSingleElementRows,
+    {"FoldSplats", FoldSplats},
+    {"FoldConstants", FoldConstants},
+    {"UniformLiteralToSplat", UniformLiteralToSplat},
+    {"CollapseReshapes", CollapseReshapes},
+    {"CollapseReads", CollapseReads},
+    {"ForwardWrites", ForwardWrites},
+    {"RemoveNeedlessWrites", RemoveNeedlessWrites},
+    {"RemoveNeutralOperands", RemoveNeutralOperands},
+    {"CancelInvolutions", CancelInvolutions},
+    {"DecideSelect", DecideSelect},
+    {"SkipExactConversions", SkipExactConversions},
+    {"CancelBitcasts", CancelBitcasts},
+    {"RemoveSingleElementRows", RemoveSingleElementRows},
 };
 
 }  // namespace

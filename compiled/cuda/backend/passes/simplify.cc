@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "absl/strings/str_cat.h"
 #include "compiled/cuda/backend/passes/rebuild.h"
 
 namespace lockstep::cuda::prim {
@@ -16,9 +17,15 @@ struct NodeHash {
   }
 };
 
+std::string SwitchOf(const Rule& rule) { return absl::StrCat("simplify: ", rule.name); }
+
 class Simplifier : public Rewriter {
  public:
-  explicit Simplifier(std::span<const Rule> rules) : rules_(rules) {}
+  Simplifier(std::span<const Rule> rules, Switchboard& switches) : switches_(switches) {
+    for (const Rule& rule : rules) {
+      if (!switches.off.contains(SwitchOf(rule))) rules_.push_back(rule);
+    }
+  }
 
   Builder& builder() { return builder_; }
   const Graph& graph() const override { return builder_.graph(); }
@@ -35,13 +42,17 @@ class Simplifier : public Rewriter {
 
  private:
   ValueId ApplyRules(const Node& node) {
-    for (Rule rule : rules_) {
-      if (const std::optional<ValueId> simpler = rule(*this, node)) return *simpler;
+    for (const Rule& rule : rules_) {
+      const std::optional<ValueId> simpler = rule.apply(*this, node);
+      if (!simpler) continue;
+      switches_.Note(SwitchOf(rule), rule.place);
+      return *simpler;
     }
     return builder_.Append(node);
   }
 
-  std::span<const Rule> rules_;
+  std::vector<Rule> rules_;
+  Switchboard& switches_;
   Builder builder_;
   std::unordered_map<Node, ValueId, NodeHash> seen_;
 };
@@ -61,8 +72,9 @@ ValueId SkipReshapes(const Graph& graph, ValueId id) {
   return id;
 }
 
-absl::StatusOr<Graph> Simplify(const Graph& graph, std::span<const Rule> rules) {
-  Simplifier simplifier(rules);
+absl::StatusOr<Graph> Simplify(const Graph& graph, std::span<const Rule> rules,
+                               Switchboard& switches) {
+  Simplifier simplifier(rules, switches);
   return Rebuild(graph, simplifier.builder(),
                  [&](Node node) { return simplifier.Add(std::move(node)); });
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiled/cuda/backend/graph/graph.h"
+#include "compiled/cuda/backend/switchboard.h"
 
 namespace lockstep::cuda::prim {
 
@@ -22,15 +23,20 @@ class Rewriter {
   ValueId Read(ValueId x, Layout layout);
 };
 
-// Returns a simpler value of the same type, or nothing. The operands are already simplified.
-using Rule = std::optional<ValueId> (*)(Rewriter& rewriter, const Node& node);
+struct Rule {
+  const char* name;
+  // Returns a simpler value of the same type, or nothing. The operands are already simplified.
+  std::optional<ValueId> (*apply)(Rewriter& rewriter, const Node& node);
+  std::source_location place = std::source_location::current();
+};
 
 // None changes a result: NaN, infinities and the sign of zero all survive.
 std::span<const Rule> SimplificationRules();
 
 // Gives each node of a lowered graph to the first rule that takes it, shares common subexpressions,
 // and removes dead nodes.
-absl::StatusOr<Graph> Simplify(const Graph& graph, std::span<const Rule> rules);
+absl::StatusOr<Graph> Simplify(const Graph& graph, std::span<const Rule> rules,
+                               Switchboard& switches);
 
 // The value whose elements `id` has in the same order.
 ValueId SkipReshapes(const Graph& graph, ValueId id);

@@ -3,11 +3,15 @@
 #include <cstdlib>
 #include <utility>
 
+#include "absl/strings/str_split.h"
 #include "compiled/cuda/backend/passes/fuse.h"
 #include "compiled/cuda/backend/planted/faults.h"
 #include "compiled/cuda/backend/planted/plant.h"
 
 namespace lockstep::cuda {
+
+PlantedFault::PlantedFault(const std::string& names)
+    : names_(absl::StrSplit(names, ',', absl::SkipEmpty())) {}
 
 std::span<const Fault> BackendFaults() { return prim::faults::kAll; }
 
@@ -121,12 +125,12 @@ void PlantInLowered(const PlantedFault& fault, Graph& graph) {
 
 std::vector<Rule> PlantInRules(const PlantedFault& fault, std::span<const Rule> rules) {
   constexpr std::pair<Fault, Rule> kUnsoundRules[] = {
-      {faults::kCseIgnoresOffset, CseIgnoringOffset},
-      {faults::kCseTruncatesConstants, CseTruncatingConstants},
-      {faults::kViewChainDropsOffset, ComposeWithoutOffset},
-      {faults::kForwardingIgnoresPlace, ForwardAnyWrite},
-      {faults::kOverwriteLosesWrite, DropEarlierWrite},
-      {faults::kCastRoundTripRemoved, SkipAnyConversion},
+      {faults::kCseIgnoresOffset, {"CseIgnoringOffset", CseIgnoringOffset}},
+      {faults::kCseTruncatesConstants, {"CseTruncatingConstants", CseTruncatingConstants}},
+      {faults::kViewChainDropsOffset, {"ComposeWithoutOffset", ComposeWithoutOffset}},
+      {faults::kForwardingIgnoresPlace, {"ForwardAnyWrite", ForwardAnyWrite}},
+      {faults::kOverwriteLosesWrite, {"DropEarlierWrite", DropEarlierWrite}},
+      {faults::kCastRoundTripRemoved, {"SkipAnyConversion", SkipAnyConversion}},
   };
   std::vector<Rule> all(rules.begin(), rules.end());
   for (const auto& [planted, rule] : kUnsoundRules) {

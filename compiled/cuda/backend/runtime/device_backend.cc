@@ -5,6 +5,7 @@
 #include "compiled/cuda/backend/codegen/gemm.h"
 #include "compiled/cuda/backend/codegen/kernel.h"
 #include "compiled/cuda/backend/codegen/scalar_code.h"
+#include "compiled/cuda/backend/host/evaluate.h"
 #include "compiled/cuda/backend/passes/pipeline.h"
 #include "compiled/cuda/backend/planted/plant.h"
 #include "compiled/cuda/backend/runtime/kernel_cache.h"
@@ -33,10 +34,28 @@ struct KernelCall {
   std::shared_ptr<const KernelCache::Entry> compiled;
 };
 
-using Call = std::variant<KernelCall, GemmCall>;
+// A step whose code is switched off.
+struct HostCall {
+  Step step;
+};
+
+using Call = std::variant<KernelCall, GemmCall, HostCall>;
+
+// An elementwise kernel that loops over a row, or writes through a view, has code of its own.
+std::string SwitchOf(const Graph& graph, const Step& step) {
+  const auto has = [&](Op op) {
+    return step.kind == StepKind::kElementwise &&
+           std::ranges::any_of(step.body, [&](ValueId id) { return graph.node(id).op == op; });
+  };
+  if (has(Op::kReduce)) return "emit: thread_reduce";
+  if (has(Op::kStridedWrite)) return "emit: strided_write";
+  return absl::StrCat(step.kind == StepKind::kGemm ? "cublas: " : "emit: ",
+                      StepKindName(step.kind));
+}
 
 // One call a step.
-absl::StatusOr<std::vector<Call>> EmitCalls(const Schedule& schedule, const PlantedFault& fault) {
+absl::StatusOr<std::vector<Call>> EmitCalls(const Schedule& schedule, const PlantedFault& fault,
+                                            Switchboard& switches) {
   for (const Node& node : schedule.graph.nodes) {
     if (node.type.elements() > kMostElements) {
       return absl::UnimplementedError(
@@ -45,7 +64,9 @@ absl::StatusOr<std::vector<Call>> EmitCalls(const Schedule& schedule, const Plan
   }
   std::vector<Call> calls;
   for (const Step& step : schedule.steps) {
-    if (step.kind == StepKind::kGemm) {
+    if (!switches.Take(SwitchOf(schedule.graph, step))) {
+      calls.emplace_back(HostCall{step});
+    } else if (step.kind == StepKind::kGemm) {
       GemmCall call = EmitGemm(schedule.graph, step);
       PlantInGemm(fault, call.args);
       calls.emplace_back(call);
@@ -151,6 +172,22 @@ class DeviceExecutable : public Executable {
     return device_.Gemm(args);
   }
 
+  absl::Status Issue(const HostCall& call, const std::vector<SharedMemory>& memory) const {
+    const Graph& graph = staged_.schedule.graph;
+    std::map<ValueId, HostTensor> values;
+    for (ValueId input : call.step.inputs) {
+      std::vector<uint8_t>& bytes = (values[input] = HostTensor::Zeros(graph.type(input))).bytes;
+      if (bytes.empty()) continue;
+      RETURN_IF_ERROR(device_.Download(bytes.data(), AddressOf(memory[input]), bytes.size()));
+    }
+    EvaluateNodes(graph, call.step.body, values);
+    for (ValueId result : call.step.results) {
+      const std::vector<uint8_t>& bytes = values.at(result).bytes;
+      RETURN_IF_ERROR(device_.Upload(AddressOf(memory[result]), bytes.data(), bytes.size()));
+    }
+    return absl::OkStatus();
+  }
+
   Device& device_;
   KernelCache& cache_;
   StagedGraph staged_;
@@ -182,8 +219,8 @@ class DeviceBackend : public Backend {
   }
 
   absl::StatusOr<std::unique_ptr<Executable>> Compile(const Graph& graph) override {
-    ASSIGN_OR_RETURN(StagedGraph staged, RunPasses(graph, kStages.back(), fault_));
-    ASSIGN_OR_RETURN(std::vector<Call> calls, EmitCalls(staged.schedule, fault_));
+    ASSIGN_OR_RETURN(StagedGraph staged, RunPasses(graph, kStages.back(), fault_, switches()));
+    ASSIGN_OR_RETURN(std::vector<Call> calls, EmitCalls(staged.schedule, fault_, switches()));
     std::vector<SharedMemory> literals;
     for (const Node& node : staged.schedule.graph.nodes) {
       literals.emplace_back();
@@ -212,8 +249,9 @@ class DeviceBackend : public Backend {
 
   absl::StatusOr<std::vector<Listing>> Explain(const Graph& graph) override {
     std::vector<Listing> listings;
-    ASSIGN_OR_RETURN(const StagedGraph staged, RunPasses(graph, kStages.back(), fault_, &listings));
-    ASSIGN_OR_RETURN(const std::vector<Call> calls, EmitCalls(staged.schedule, fault_));
+    ASSIGN_OR_RETURN(const StagedGraph staged,
+                     RunPasses(graph, kStages.back(), fault_, switches(), &listings));
+    ASSIGN_OR_RETURN(const std::vector<Call> calls, EmitCalls(staged.schedule, fault_, switches()));
     listings.push_back({"cuda", CudaListing(calls)});
     ASSIGN_OR_RETURN(CompiledCode code, cache_.Compile(listings.back().text));
     listings.push_back({"ptx", std::move(code.ptx)});

@@ -18,7 +18,8 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 StagedGraph Compiled(const CaseBuilder& b, std::vector<ValueId> outputs) {
-  return RunPasses(b.Done(std::move(outputs)).graph, kStages.back(), {}).value();
+  Switchboard switches;
+  return RunPasses(b.Done(std::move(outputs)).graph, kStages.back(), {}, switches).value();
 }
 
 std::vector<StepKind> Kinds(const StagedGraph& staged) {

@@ -1,0 +1,1 @@
+"""Records which parts of a compiler act on a program, and compiles without chosen ones."""
