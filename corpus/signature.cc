@@ -145,6 +145,10 @@ std::string FindingId(const Signature& signature, const std::string& salt) {
 
 bool Raises(const Symptom& symptom) { return symptom.kind <= DivergenceKind::kError; }
 
+bool IsFault(const Symptom& symptom, const std::string& message) {
+  return Raises(symptom) && InnermostError(message).empty();
+}
+
 std::string MannerOf(const Symptom& symptom, const std::string& message) {
   if (symptom.kind == DivergenceKind::kError) {
     const absl::string_view innermost = InnermostError(message);
@@ -165,8 +169,8 @@ std::string KeyOf(const Finding& finding, bool was_shrunk) {
   const Symptom& symptom = finding.signature.symptom;
   const std::string manner =
       absl::StrCat(symptom.compiler, ": ", MannerOf(symptom, finding.message), kKeySeparator);
-  if (finding.culprit_is_narrow && Raises(symptom)) {
-    return absl::StrCat(symptom.compiler, ": raises at ", symptom.stage, kKeySeparator,
+  if (finding.culprit_is_narrow && IsFault(symptom, finding.message)) {
+    return absl::StrCat(symptom.compiler, ": a fault at ", symptom.stage, kKeySeparator,
                         finding.culprit);
   }
   if (finding.culprit_is_narrow) return manner + finding.culprit;

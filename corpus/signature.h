@@ -20,6 +20,10 @@ std::string FindingId(const Signature& signature, const std::string& salt = "");
 // Whether the failure comes with words of its own: an error, a crash or a hang.
 bool Raises(const Symptom& symptom);
 
+// Whether it dies with no exception, as a faulty kernel does: then its words say only which check
+// it tripped first.
+bool IsFault(const Symptom& symptom, const std::string& message);
+
 // What hits of one bug have in common, and so what nominates it. For an error: the innermost
 // exception and the op that it names, whichever stage wraps it. Else the stage and the kind, where
 // wrong values, writes and gradients are one kind.

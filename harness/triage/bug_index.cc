@@ -20,9 +20,9 @@ Role BestRole(const Core& core) {
 
 bool FailsLike(const Bug& bug, const Diagnosis& hit) {
   const bool is_narrow = bug.stored.finding.culprit_is_narrow;
-  // One faulty pass trips whichever check comes first.
-  if (is_narrow && Raises(SymptomOf(bug))) {
-    return Raises(hit.symptom) && hit.symptom.stage == SymptomOf(bug).stage;
+  if (is_narrow && IsFault(SymptomOf(bug), bug.stored.finding.message)) {
+    return IsFault(hit.symptom, hit.divergence.message) &&
+           hit.symptom.stage == SymptomOf(bug).stage;
   }
   if (MannerOf(hit) != bug.manner) return false;
   if (is_narrow || Raises(hit.symptom)) return true;
