@@ -78,9 +78,19 @@ OWN_LIMITS = [
 REFUSALS = [
     NO_SECOND_OPINION,
     Refusal(
-        r"No conversion rule found for operations: ([\w.]+)",
+        r"No conversion rule found for operations: <?(?:[\w-]+ )*([\w.]+)",
         r"OpenVINO has no conversion rule for \1",
         "src/frontends/pytorch/src/op_table.cpp of OpenVINO",
+    ),
+    Refusal(
+        r"(?s)Unsupported operation of type: (\w+).*Doesn't support dynamic weights",
+        r"the CPU plugin's \1 takes no weights of dynamic shape",
+        "src/plugins/intel_cpu/src/nodes/conv.cpp of OpenVINO",
+    ),
+    Refusal(
+        "Mutation inside vmap is not supported",
+        "the converter takes no write under vmap",
+        "openvino/frontend/pytorch: lower_vmap_regions",
     ),
 ]
 
@@ -97,4 +107,8 @@ def adapter(setup: Setup) -> Adapter:
         modules=[*EXPORT_MODULES, "openvino.frontend.pytorch.fx_decoder"],
         unsupported=[*UNSUPPORTED, *OWN_LIMITS],
         refusals=REFUSALS,
+        cleanups={
+            "(True|False)(?= is not in the graph)": "1",
+            r"(?s)Check 'false' failed at .*?Model wasn't fully converted\.": "",
+        },
     )
