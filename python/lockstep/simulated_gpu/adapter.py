@@ -7,7 +7,7 @@ from .errors import UNSUPPORTED
 
 CAVEATS = [
     "No GPU was used: Triton's PTX ran on sim, Lockstep's interpreter, as for an H100. ptxas did "
-    "not run. `replay --device gpu` confirms or refutes a finding.",
+    "not run. Replaying a finding with --device gpu confirms or refutes it.",
     "On sim, CPU kernels stand in for ATen's CUDA kernels and cuBLAS. So only generated kernels "
     "are under test, and the strides of results are not compared.",
 ]

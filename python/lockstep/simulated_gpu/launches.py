@@ -10,6 +10,7 @@ import ctypes
 import json
 import os
 import subprocess
+import threading
 from dataclasses import dataclass
 from typing import IO, Any, cast
 
@@ -31,6 +32,7 @@ class Simulator:
     def __init__(self, binary: str) -> None:
         self.binary = binary
         self.servers: dict[int, subprocess.Popen[bytes]] = {}  # By the process that uses each.
+        self.lock = threading.Lock()
         # Since `forget`, in order:
         self.kernels: dict[Kernel, None] = {}
         self.warnings: dict[str, None] = {}
@@ -73,7 +75,8 @@ class Simulator:
             "arguments": arguments,
             "sizes": [len(part) for part in parts],
         }
-        reply = self.exchange(header, parts)
+        with self.lock:
+            reply = self.exchange(header, parts)
         if "fault" in reply:
             self.warnings = {reply["fault"].partition(" (")[2].removesuffix(")"): None}
             raise KernelFault(reply["fault"])
