@@ -172,14 +172,16 @@ class Column {
     return outcome;
   }
 
-  // An entry is expected to fail on its target and versions. BugIndex says whether in its own way.
+  // An entry is expected to fail on its target, device and versions. BugIndex says whether in its
+  // own way.
   std::optional<ExpectedFailure> ExpectationOf(const Case& test) const {
     const Setup& target = subject_.setup();
     if (const auto* listed = FindExpectedFailure(plan_.expected_failures, test.name, target)) {
       return *listed;
     }
     const std::optional<Finding>& entry = test.finding;
-    if (entry && entry->target.name == target.name && NamesVersion(*entry, target) &&
+    if (entry && entry->target.name == target.name && entry->target.device == target.device &&
+        NamesVersion(*entry, target) &&
         IsInPipeline(*entry, subject_.info().family, subject_.stages())) {
       return ExpectedFailure{.reason = entry->note.empty() ? Title(*entry) : entry->note};
     }
