@@ -47,7 +47,7 @@ TEST(CheckedLaunchTest, ARaceIsAFaultIfTheScheduleChangesTheResult) {
            // Right in the usual order, since warp 0 goes first.
            "__shared__ int s[64]; s[t] = i; __syncwarp(); out[i] = s[t % 32];",
            // A scatter may collide with itself, but not with a read.
-           "in[127 - in[i]] = i;",
+           "in[127 - i + (in[i] > 999)] = in[i] + 1;",
        }) {
     const absl::StatusOr<LaunchResult> result = Check(body);
     EXPECT_THAT(result, AllOf(FailsWith("a race changes the result"), FailsWith("kernel k,")))
