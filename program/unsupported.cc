@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "program/data.h"
 #include "program/features.h"
@@ -17,13 +18,12 @@ namespace {
 using Words = std::set<std::string>;
 
 // Most are those of Features.
-constexpr std::array kProperties = {"writes_input",   "overlapping_inputs", "strided_input",
-                                    "offset_input",   "empty_input",        "scalar_input",
-                                    "none_input",     "parameter",          "buffer",
-                                    "library_op",     "autograd_function",  "dynamic_shapes",
-                                    "several_calls",  "shape_changes",      "dtype_changes",
-                                    "stride_changes", "offset_changes",     "state_changes",
-                                    "scalar_changes", "hard_data",          "foreach"};
+constexpr std::array kProperties = {
+    "writes_input",      "overlapping_inputs", "strided_input", "offset_input",   "empty_input",
+    "scalar_input",      "none_input",         "parameter",     "buffer",         "library_op",
+    "autograd_function", "dynamic_shapes",     "several_calls", "shape_changes",  "dtype_changes",
+    "stride_changes",    "offset_changes",     "state_changes", "scalar_changes", "hard_data",
+    "foreach",           "beyond_int32"};
 
 bool HasSameElements(const ObservedTensor& a, const ObservedTensor& b) {
   return a.ints == b.ints &&
@@ -40,6 +40,16 @@ bool WritesInput(const Program& program, const Observation& expected) {
     }
   }
   return false;
+}
+
+bool GoesBeyondInt32(const Observation& expected) {
+  const auto is_beyond = [](const ObservedTensor& tensor) {
+    return std::ranges::any_of(tensor.ints, [](int64_t x) { return !std::in_range<int32_t>(x); });
+  };
+  return std::ranges::any_of(expected.calls, [&](const CallObservation& call) {
+    return std::ranges::any_of(call.storages, is_beyond) ||
+           std::ranges::any_of(call.outputs, is_beyond, &ObservedOutput::tensor);
+  });
 }
 
 void AddChanges(const Program& program, Words& words) {
@@ -94,12 +104,13 @@ absl::Status CheckUnsupportedWords(const Words& words) {
 std::string FirstUnsupported(const Words& words, const Program& program,
                              const Observation& expected) {
   if (words.size() == words.count(kGradients)) return "";
-  const Words present = WordsOf(program);
+  Words present = WordsOf(program);
+  present.erase(kGradients);
+  present.erase("writes_input");
+  if (WritesInput(program, expected)) present.insert("writes_input");
+  if (GoesBeyondInt32(expected)) present.insert("beyond_int32");
   for (const std::string& word : words) {
-    if (word == "writes_input" ? WritesInput(program, expected)
-                               : word != kGradients && present.contains(word)) {
-      return word;
-    }
+    if (present.contains(word)) return word;
   }
   return "";
 }
