@@ -55,4 +55,10 @@ bool PinsAutotuner(const Program& program) {
   return std::ranges::any_of(program.options.config, IsAutotunerChoice);
 }
 
+Program Pinned(Program program, int candidate) {
+  if (PinsAutotuner(program)) return program;
+  program.options.config.emplace_back(Arg::Int(candidate)).keyword = kAutotunerCandidate;
+  return program;
+}
+
 }  // namespace lockstep

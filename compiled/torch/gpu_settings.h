@@ -12,5 +12,7 @@ std::vector<DrawnSetting> GpuSettings();
 // The call of script_helpers.py that makes the autotuner's choices those of the program.
 std::string AutotunerPin(const Program& program);
 bool PinsAutotuner(const Program& program);
+// `program`, with this candidate unless it has its own choices.
+Program Pinned(Program program, int candidate);
 
 }  // namespace lockstep

@@ -21,8 +21,13 @@ constexpr int64_t kMinParallelElements = 512;
 constexpr int kHangSeconds = 600;
 constexpr size_t kMaxPlainCotangent = 32;
 
-std::string Comment(const std::string& text, bool stands_in) {
-  std::string line = "# " + text.substr(0, 300);
+// Only `sim` raises for a race or a bad access. On a GPU, at most the results are wrong.
+bool IsKernelFault(const Divergence& divergence) {
+  return divergence.error.starts_with("KernelFault");
+}
+
+std::string Comment(const Divergence& divergence, bool stands_in) {
+  std::string line = "# " + divergence.message.substr(0, 300);
   for (char& c : line) {
     if (!absl::ascii_isprint(c)) c = '?';
   }
@@ -30,6 +35,12 @@ std::string Comment(const std::string& text, bool stands_in) {
   const char* meaning = stands_in
                             ? "Runs PyTorch eager, not the target, and exits 0 if that is right."
                             : "Exits 1 while this shows, else 0.";
+  if (IsKernelFault(divergence)) {
+    meaning =
+        "Found on sim, with no GPU. Exits 1 if the results are far from eager's. A GPU may hide "
+        "the\n"
+        "# fault: then try PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer python repro.py";
+  }
   return absl::StrCat("# ", meaning, "\n#\n", line, "\n");
 }
 
@@ -81,6 +92,14 @@ class ReproducerWriter {
     Code code;
     if (kills_process_) {
       PrintInOwnProcess(code);
+    } else if (IsKernelFault(divergence_)) {
+      AddHelper("all_results", script_);
+      PrintComparison(
+          {.observed = absl::StrCat("all_results(outputs, ", python::List(script_.inputs), ")"),
+           .against_eager = true,
+           .statements = {"torch.testing.assert_close(actual, expected, rtol=0.05, atol=0.05, "
+                          "equal_nan=True)"}},
+          code);
     } else if (divergence_.kind == DivergenceKind::kError) {
       PrintCalls(Build(code), code);
     } else {
@@ -89,7 +108,7 @@ class ReproducerWriter {
       PrintComparison(CheckFor(program_, expected_, divergence_, eager_is_right, script_), code);
     }
     script_.blocks.push_back(code.text());
-    return Comment(divergence_.message, options.stands_in) + script_.Text();
+    return Comment(divergence_, options.stands_in) + script_.Text();
   }
 
  private:

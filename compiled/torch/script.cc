@@ -115,7 +115,7 @@ absl::StatusOr<PythonScript> StageScript(const Program& program, const Stage& st
     script.blocks.emplace_back("load_sleef()\n");
   }
   if (stage.uses.contains("inductor") && style.device.starts_with("cuda") &&
-      (device == "sim" || PinsAutotuner(program))) {
+      PinsAutotuner(program)) {
     AddHelper("pin_autotuner", script);
     script.blocks.push_back(AutotunerPin(program));
   }

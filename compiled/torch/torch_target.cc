@@ -126,8 +126,10 @@ class TorchTarget : public Target {
     // These are the least machinery that shows the bug, and still as users would write it.
     const bool stops_early =
         bug.stage == "eager" || bug.stage == "dynamo" || index < upstream_stages_;
+    ASSIGN_OR_RETURN(const bool pins, stops_early ? false : TookFirstOfSeveral(bug.program));
     return lockstep::Reproducer(
-        bug.program, bug.expected, stops_early ? bug.at_stage : bug.at_end,
+        pins ? Pinned(bug.program, 0) : bug.program, bug.expected,
+        stops_early ? bug.at_stage : bug.at_end,
         {.stage = stops_early ? adapter_.stages[index] : adapter_.stages.back(),
          .device = device_,
          .eager_agrees = index > 0});
@@ -135,6 +137,15 @@ class TorchTarget : public Target {
 
  private:
   bool IsOnGpu() const { return device_ == "gpu" || device_.starts_with("cuda"); }
+
+  // Whether `sim` chose among candidates that the program leaves open. The detail lists its
+  // choices.
+  absl::StatusOr<bool> TookFirstOfSeveral(const Program& program) {
+    if (device_ != "sim" || PinsAutotuner(program)) return false;
+    ASSIGN_OR_RETURN(const Observation first, Run(program, {}));
+    ASSIGN_OR_RETURN(const Observation other, Run(Pinned(program, 1), {}));
+    return first.detail != other.detail;
+  }
 
   absl::StatusOr<Observation> RunStage(const Program& program, int index,
                                        const RunOptions& options) {
@@ -153,7 +164,8 @@ class TorchTarget : public Target {
   absl::StatusOr<Observation> RunAnew(const Program& program, const Stage& stage,
                                       const RunOptions& options,
                                       std::vector<Switch>* switches = nullptr) {
-    ASSIGN_OR_RETURN(const std::string source, WorkerScript(program, stage, device_));
+    ASSIGN_OR_RETURN(const std::string source,
+                     WorkerScript(device_ == "sim" ? Pinned(program, 0) : program, stage, device_));
     TorchRun run{stage.uses, adapter_.torch_version, TorchFeatures(program)};
     if (TracesThroughData(program, stage, run.features)) run.features.insert("traced through data");
     if (IsOnGpu()) run.features.insert("gpu");

@@ -45,6 +45,14 @@ def whole_storage(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.new_empty(0).set_(tensor.untyped_storage())
 
 
+def all_results(outputs: Any, inputs: list[Any]) -> list[torch.Tensor]:
+    """Copies of the outputs, the inputs and their gradients."""
+    values = [*(outputs if isinstance(outputs, tuple) else [outputs]), *inputs]
+    values += [x.grad for x in inputs if torch.is_tensor(x) and x.is_leaf]
+    tensors = [x.detach() for x in values if torch.is_tensor(x)]
+    return [(x.values() if x.is_nested else x).clone() for x in tensors]
+
+
 def aliases(tensor: Any, others: dict[str, Any]) -> list[str]:
     """The names of those `others` that share a storage with `tensor`."""
 

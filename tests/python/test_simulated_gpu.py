@@ -70,11 +70,20 @@ def test_bugs_that_need_a_gpu_show(lockstep):
             "result": program(op("y", "logsigmoid", "x0"), [2], data="reals: [90, 95]"),
             "operand": program(op("y", "floor", "x0"), [2], data="reals: [-1e-40, 2]"),
         },
+        *("--out", "out"),
     )
     assert "a race changes the result" in found["race"]
     assert "Wrong value at inductor" in found["quotient"]
     for name in "result", "operand":
         assert "Flushed subnormal at inductor" in found[name]
+
+    # On a GPU no kernel raises, so each script must look at the results.
+    scripts = sorted(lockstep.folder.glob("out/findings/*/repro.py"))
+    assert len(scripts) == 4
+    assert all("assert" in script.read_text() for script in scripts)
+    race = scripts[0].read_text()
+    assert "compute-sanitizer" in race and "pin_autotuner(candidate=0)" in race
+    assert "pin_autotuner" not in scripts[-1].read_text()
 
 
 def test_a_campaign_draws_configurations_and_says_sim(lockstep):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 import struct
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -92,6 +93,7 @@ class Launcher:
     def configuration(self) -> str:
         names = self.source.fn.arg_names
         settings = {names[path[0]]: value for path, value in self.source.constants.items()}
+        settings.update(re.findall(r"(BLOCK_\w+) ?: tl.constexpr = (\d+)", self.source.fn.src))
         settings.update(num_warps=self.metadata.num_warps, num_stages=self.metadata.num_stages)
         return ", ".join(f"{name}={value}" for name, value in settings.items())
 

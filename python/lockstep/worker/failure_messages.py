@@ -15,6 +15,7 @@ CLEANUPS = [
     (r"(?s)(You can suppress this|For more details about this graph|While executing %).*", ""),
     (r"(?s)(For more information, run with|The following call raised this error).*", ""),
     (r"(?s)(Exception raised from |args\[0\]: ).*", ""),
+    (r"(?s)(?<=CompilationError:) at \d+:\d+:.*\n *\^\n", " "),  # Triton quotes the kernel.
     (r"(?m)^\s*Hint: .*$", ""),
     (r"Explanation: Dynamo found no exception handler.*", ""),
     (r"(?s)\(\*\(.*\*\*\{.*?\}\):(?=\s+got |\n)", ":"),  # The fake tensors of a failed call.
