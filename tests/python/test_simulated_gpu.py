@@ -1,7 +1,5 @@
 """Inductor's Triton kernels on sim. These need PyPI's CUDA build of PyTorch, and no GPU."""
 
-import sys
-
 from driver import ROOT
 
 ON_SIM = ["--target", "torch:inductor", "--device", "sim"]
@@ -43,20 +41,24 @@ def test_planted_faults_are_found(lockstep):
     found = replayed(
         lockstep,
         {
-            "mask": program(op("y", "sin", "x0"), [100]),
+            "mask": program(op("y", "sin", "x0"), [1000]),
             "barrier": program(op("y", "amax", "x0", rows), [2, 1000]),
             "stride": program(op("y", "amin", "x0", rows), [9, 10]),
             "half": program(op("y", "sum", "x0", rows), [100, 60], dtype="FLOAT16"),
             "unwritten": program(op("v", "cos", "x0") + op("y", "matmul", "v", "v"), [10, 10]),
             "unknown": program(op("y", "tanh", "x0"), [10]),
         },
-        *("--preload", TRITON / "plant.py"),
+        *("--preload", TRITON / "plant.py", "--out", "out"),
     )
     assert "out-of-bounds write" in found["mask"] and "kernel triton_poi_fused_sin" in found["mask"]
     assert "a race changes the result" in found["barrier"] and "shared variable" in found["barrier"]
     for name in "stride", "half", "unwritten":
         assert "Wrong value at inductor" in found[name]
     assert "unsupported" in found["unknown"] and "the instruction pmevent" in found["unknown"]
+
+    # Its kernel has two candidates, and a GPU might choose the other.
+    scripts = [path.read_text() for path in lockstep.folder.glob("out/findings/*/repro.py")]
+    assert any("poi_fused_sin" in text and "pin_autotuner(candidate=0)" in text for text in scripts)
 
 
 def test_bugs_that_need_a_gpu_show(lockstep):
@@ -81,8 +83,7 @@ def test_bugs_that_need_a_gpu_show(lockstep):
     scripts = sorted(lockstep.folder.glob("out/findings/*/repro.py"))
     assert len(scripts) == 4
     assert all("assert" in script.read_text() for script in scripts)
-    race = scripts[0].read_text()
-    assert "compute-sanitizer" in race and "pin_autotuner(candidate=0)" in race
+    assert "compute-sanitizer" in scripts[0].read_text()
     assert "pin_autotuner" not in scripts[-1].read_text()
 
 
@@ -117,10 +118,10 @@ def test_show_prints_the_chosen_kernel(lockstep):
     assert "wgmma.mma_async" in ptx and "cp.async" in ptx
 
 
-def test_a_pytorch_without_cuda_is_told_what_to_install(lockstep):
-    lockstep.write("site/torch/__init__.py", "__version__ = '2.9'\nclass version: cuda = None\n")
+def test_a_pytorch_without_triton_is_told_what_to_install(lockstep):
+    lockstep.write("site/sitecustomize.py", "import sys\nsys.modules['triton'] = None\n")
     lockstep.environment["PYTHONPATH"] = str(lockstep.folder / "site")
     script = lockstep.write("script.py", "import torch\n")
     for command in ["check", script], ["fuzz", "--programs", 1]:
-        printed = lockstep(*command, *ON_SIM, "--python", sys.executable, status=3)
+        printed = lockstep(*command, *ON_SIM, status=3)
         assert "pip install torch" in printed
