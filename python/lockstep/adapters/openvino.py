@@ -70,7 +70,7 @@ STAGES = [
 ]
 OWN_LIMITS = [
     "bfloat16",  # Its Python API passes tensors through NumPy, which has none.
-    "float64",  # The CPU plugin computes it in float32; see its page on inference precision.
+    "float64",  # The CPU plugin computes it in float32; see "CPU Device" in its manual.
     "beyond_int32",  # It computes int64 in 32 bits; see the same page.
     "scalar_input",  # The converter gives these no rank, which the CPU plugin refuses.
     "none_input",
