@@ -1,24 +1,32 @@
 #!/usr/bin/env python3
-"""Scores a hunt: its findings by cause, its false alarms and its cost.
+"""Scores a campaign: its findings by cause, and its time on known bugs.
 
     tests/bench/hunt/score.py OUT [--python PYTHON]
 
-OUT is the output folder of `lockstep fuzz`; docs/findings.md gives the command. causes.json holds
-the model-labelled judgement of each finding. With --python, each reproducer runs too, and must
-fail. The exit status is 1 if a finding is unjudged or a false alarm, or if a reproducer passes.
+OUT is the output folder of `lockstep fuzz`; docs/findings.md gives the command. A finding's cause
+is the model-labelled note of its entry, in the corpus or in recorded/. With --python, each
+reproducer runs too, and must fail. The exit status is 1 if a finding has no label, or if a
+reproducer passes.
 """
 
 import argparse
 import json
-import statistics
+import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-CAUSES = Path(__file__).with_name("causes.json")
+HERE = Path(__file__).parent
+LABELLED = [HERE.parents[2] / "corpus/entries", HERE / "recorded"]
 WRONG_NUMBERS = ("value", "mutation", "gradient")
+
+
+def labels() -> dict[str, str]:
+    files = [path for folder in LABELLED for path in folder.glob("*/finding.txtpb")]
+    notes = {path.parent.name: re.search('(?m)^note: "(.*)"', path.read_text()) for path in files}
+    return {name: note[1] for name, note in notes.items() if note}
 
 
 def passing_reproducers(out: Path, ids: list[str], python: str) -> list[str]:
@@ -32,30 +40,25 @@ def passing_reproducers(out: Path, ids: list[str], python: str) -> list[str]:
     return passing
 
 
-def score(summary: dict[str, Any], causes: list[dict[str, Any]]) -> dict[str, Any]:
-    findings = {finding["id"]: finding for finding in summary["findings"]}
-    met = [
-        (cause, found)
-        for cause in causes
-        if (found := [findings[name] for name in cause["findings"] if name in findings])
-    ]
-    real = [(cause, found) for cause, found in met if not cause.get("false_alarm")]
-    judged = {name for cause in causes for name in cause["findings"]}
+def score(summary: dict[str, Any], results: str) -> dict[str, Any]:
+    cause_of = labels()
+    findings = [f for f in summary["findings"] if f["status"] in ("new", "known")]
+    causes: dict[str, list[dict[str, Any]]] = {}
+    for finding in findings:
+        causes.setdefault(cause_of.get(finding["id"], finding["id"]), []).append(finding)
+    on_known = sum(map(float, re.findall(r"known_seconds: (\S+)", results)))
     return {
         "programs": {run["target"]: run["programs"] for run in summary["runs"]},
-        "CPU hours": round(summary["cpu_seconds"] / 3600, 2),
+        "CPU minutes": round(summary["cpu_seconds"] / 60, 1),
         "findings": len(findings),
-        "distinct bugs": len(real),
-        "silent wrong numbers": sum(
-            any(finding["kind"] in WRONG_NUMBERS for finding in found) for _, found in real
+        "causes": len(causes),
+        "findings a cause": round(len(findings) / max(len(causes), 1), 2),
+        "causes of silent wrong numbers": sum(
+            any(finding["kind"] in WRONG_NUMBERS for finding in found) for found in causes.values()
         ),
-        "families": sorted({family for cause, _ in real for family in cause["families"]}),
-        "causes with over two findings": [cause["what"] for cause, found in real if len(found) > 2],
-        "median ops": statistics.median([finding["ops"] for finding in findings.values()] or [0]),
-        "false alarms": [
-            finding["id"] for cause, found in met if cause.get("false_alarm") for finding in found
-        ],
-        "unjudged": sorted(findings.keys() - judged),
+        "causes with several findings": [cause for cause, found in causes.items() if found[1:]],
+        "share of time on known bugs": round(on_known / summary["wall_seconds"], 3),
+        "unlabelled": [finding["id"] for finding in findings if finding["id"] not in cause_of],
     }
 
 
@@ -67,10 +70,10 @@ def main() -> int:
     if not (options.out / "summary.json").exists():
         parser.error(f"{options.out} is not an output folder: it has no summary.json")
     summary = json.loads((options.out / "summary.json").read_text())
-    figures = score(summary, json.loads(CAUSES.read_text()))
-    problems = figures["false alarms"] + figures["unjudged"]
+    figures = score(summary, (options.out / "results.txtpb").read_text())
+    problems = list(figures["unlabelled"])
     if options.python:
-        ids = [finding["id"] for finding in summary["findings"] if finding["status"] != "flaky"]
+        ids = [finding["id"] for finding in summary["findings"] if finding["status"] == "new"]
         python = str(Path(options.python).absolute()) if "/" in options.python else options.python
         figures["reproducers that pass"] = passing_reproducers(options.out, ids, python)
         problems += figures["reproducers that pass"]
