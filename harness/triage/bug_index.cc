@@ -4,6 +4,7 @@
 
 #include "corpus/signature.h"
 #include "corpus/triage.h"
+#include "harness/triage/cause.h"
 #include "program/status.h"
 #include "program/traverse.h"
 
@@ -104,12 +105,10 @@ absl::StatusOr<Explanation> BugIndex::ExplainBy(const Bug& bug, Failing hit, Att
 absl::StatusOr<std::optional<Trial>> BugIndex::TakeOut(const Bug& bug, const Failing& hit,
                                                        Attempt attempt, bool is_there) {
   const Finding& finding = bug.stored.finding;
-  if (!finding.culprit_is_narrow && !Holds(PartsOf(hit.trial.program), bug.core)) {
-    return std::nullopt;
-  }
-  ASSIGN_OR_RETURN(const bool applies, Applies(bug, attempt.job));
-  if (!applies) return std::nullopt;
-  if (finding.culprit_is_narrow) {
+  const Parts present = PartsOf(hit.trial.program);
+  if (!finding.culprit_is_narrow && !Holds(present, bug.core)) return std::nullopt;
+  ASSIGN_OR_RETURN(const State state, Recheck(bug, attempt.job));
+  if (state == State::kLive && finding.culprit_is_narrow) {
     ASSIGN_OR_RETURN(const std::vector<Switch> acted,
                      subject_.Switches(hit.trial, attempt.job, hit.diagnosis.symptom.stage));
     if (std::ranges::count(acted, finding.culprit, &Switch::name) == 0) return std::nullopt;
@@ -117,6 +116,7 @@ absl::StatusOr<std::optional<Trial>> BugIndex::TakeOut(const Bug& bug, const Fai
     trial.switched_off.insert(finding.culprit);
     return trial;
   }
+  if (state > State::kMoved || !Holds(present, bug.core)) return std::nullopt;
   // Taking out an op cures its other bugs too. An error's text tells those apart; a silent bug must
   // also show with nothing but its core.
   if (!is_there && !Raises(SymptomOf(bug))) {
@@ -125,7 +125,6 @@ absl::StatusOr<std::optional<Trial>> BugIndex::TakeOut(const Bug& bug, const Fai
   }
   std::vector<std::string> parts(bug.core.begin(), bug.core.end());
   std::ranges::stable_sort(parts, {}, RoleOf);
-  const Parts present = PartsOf(hit.trial.program);
   for (const std::string& part : parts) {
     if (!present.contains(part)) continue;
     std::optional<Program> left = Without(hit.trial.program, part, evaluate_);
@@ -202,6 +201,7 @@ std::vector<const Bug*> BugIndex::FixCandidates() const {
 }
 
 absl::StatusOr<BugIndex::State> BugIndex::Recheck(const Bug& entry, int job) {
+  if (!entry.is_entry) return State::kLive;
   const std::lock_guard lock(mutex_);
   if (const auto seen = states_.find(&entry); seen != states_.end()) return seen->second;
   const absl::StatusOr<Trial> trial = baseline_.Prepare(entry.stored.program);
@@ -216,6 +216,11 @@ absl::StatusOr<BugIndex::State> BugIndex::Recheck(const Bug& entry, int job) {
     if (verdict == Verdict::kDiverged &&
         MannerOf(DiagnosisAt(subject_, symptom.stage, checked)) == entry.manner) {
       state = State::kLive;
+      if (const Finding& finding = entry.stored.finding; finding.culprit_is_narrow) {
+        ASSIGN_OR_RETURN(const bool cures,
+                         Cures(subject_, *trial, symptom, finding.culprit, {job, clean_state}));
+        if (!cures) state = State::kMoved;
+      }
       break;
     }
     // However loose its bounds, the program showed the bug within them, and no longer does.
@@ -232,9 +237,8 @@ absl::StatusOr<bool> BugIndex::IsFixed(const Bug& entry, int job) {
 }
 
 absl::StatusOr<bool> BugIndex::Applies(const Bug& bug, int job) {
-  if (!bug.is_entry) return true;
   ASSIGN_OR_RETURN(const State state, Recheck(bug, job));
-  return state == State::kLive;
+  return state <= State::kMoved;
 }
 
 StoredFinding BugIndex::AsFinding(const Bug& bug, FindingStatus status_of_entry) const {

@@ -64,7 +64,8 @@ class BugIndex {
   StoredFinding AsFinding(const Bug& bug, FindingStatus status_of_entry) const;
 
  private:
-  enum class State : uint8_t { kLive, kFixed, kChanged };
+  // kMoved: it fails as it did, but its culprit no longer cures it.
+  enum class State : uint8_t { kLive, kMoved, kFixed, kChanged };
 
   const Bug& Insert(StoredFinding stored, bool is_entry);
   absl::StatusOr<State> Recheck(const Bug& entry, int job);

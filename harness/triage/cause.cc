@@ -69,16 +69,14 @@ std::optional<Program> WithControl(Program program, const std::string& part,
   return CheckProgram(program).ok() ? std::optional(std::move(program)) : std::nullopt;
 }
 
-absl::StatusOr<bool> Cures(Subject& subject, const Failing& failing, const std::string& name,
-                           Attempt attempt) {
-  Trial trial = failing.trial;
+}  // namespace
+
+absl::StatusOr<bool> Cures(Subject& subject, Trial trial, const Symptom& symptom,
+                           const std::string& name, Attempt attempt) {
   trial.switched_off.insert(name);
-  const Symptom& symptom = failing.diagnosis.symptom;
   ASSIGN_OR_RETURN(const Checked checked, subject.Check(trial, attempt, symptom.stage));
   return checked.comparison.CountedVerdict(IsMinor(symptom.kind)) == Verdict::kAgree;
 }
-
-}  // namespace
 
 absl::Status FindCulprit(Subject& subject, const Failing& failing, int job,
                          const std::function<bool()>& should_stop, Finding& finding) {
@@ -93,14 +91,16 @@ absl::Status FindCulprit(Subject& subject, const Failing& failing, int job,
   for (const Switch& suspect : acted) {
     if (should_stop()) break;
     if (!suspect.is_essential) {
-      ASSIGN_OR_RETURN(const bool cures, Cures(subject, failing, suspect.name, attempt));
+      ASSIGN_OR_RETURN(const bool cures,
+                       Cures(subject, failing.trial, symptom, suspect.name, attempt));
       if (!cures) continue;
     }
     finding.culprit = suspect.name;
     finding.culprit_source = suspect.source;
     finding.culprit_is_narrow = suspect.is_narrow;
     if (suspect.workaround.empty()) break;
-    ASSIGN_OR_RETURN(const bool works, Cures(subject, failing, suspect.workaround, attempt));
+    ASSIGN_OR_RETURN(const bool works,
+                     Cures(subject, failing.trial, symptom, suspect.workaround, attempt));
     if (works) finding.workaround = suspect.workaround;
     break;
   }

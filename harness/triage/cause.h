@@ -9,6 +9,10 @@
 // The experiments that say what a failing program's bug depends on. They fill in a finding.
 namespace lockstep {
 
+// Whether the trial is right, up to the symptom's stage, with this switch off.
+absl::StatusOr<bool> Cures(Subject& subject, Trial trial, const Symptom& symptom,
+                           const std::string& name, Attempt attempt);
+
 // Switches off, one at a time, what acted on the program, until one cures it. Then runs that
 // one's workaround. `should_stop` ends the search with no culprit.
 absl::Status FindCulprit(Subject& subject, const Failing& failing, int job,

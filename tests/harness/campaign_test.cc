@@ -53,7 +53,7 @@ class FakeTarget : public Target {
     *compiler_.last_stage_runs += whole;
     *compiler_.anticipated_runs += static_cast<int>(anticipated_.erase(ProgramHash(program)));
     for (const std::string& op : AnalyseFeatures(program).ops) {
-      if (options.switched_off.contains("lowering " + op)) continue;
+      if (compiler_.has_switches && options.switched_off.contains("lowering " + op)) continue;
       if (compiler_.raising.contains(op)) {
         return Observation{.calls = {{.failure = Failure{.message = "KeyError: no such op"}}}};
       }
@@ -255,6 +255,9 @@ TEST_F(CampaignTest, NamesTheCulpritAndNoWorkaroundThatFails) {
   EXPECT_EQ(finding.culprit, "lowering erf");
   EXPECT_EQ(finding.culprit_source, "lower.py:1");
   EXPECT_EQ(finding.workaround, "");
+  AcceptFirstFinding();
+  // A version that has lost the switch.
+  EXPECT_THAT(Fuzz({.wrong_late = {"erf"}}, {{"erf", "cos"}}), ElementsAre("known late erf x1"));
 }
 
 TEST_F(CampaignTest, AnEntryAppliesToAnyVersionOnWhichItFailsInItsWay) {
