@@ -50,6 +50,8 @@ absl::Status WriteFiles(const StoredFinding& stored, const std::string& folder,
                         const std::string& report) {
   if (stored.finding.has_program()) {
     RETURN_IF_ERROR(WriteProgram(stored.program, absl::StrCat(folder, "/", kProgramFile)));
+  }
+  if (stored.finding.has_program() || !stored.reproducer.empty()) {
     RETURN_IF_ERROR(
         WriteFileAtomically(absl::StrCat(folder, "/", kReproducerFile), stored.reproducer));
   }

@@ -90,7 +90,7 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
                           is_web_link ? Link(finding.link, finding.link) : Escaped(finding.link)));
   }
   absl::StrAppend(&html, Text("p", finding.message),
-                  finding.has_program() ? Text("pre", finding.listing) : "");
+                  finding.listing.empty() ? "" : Text("pre", finding.listing));
   if (finding.elements) html += Picture(*finding.elements);
   std::string results;
   for (const Finding::Result& result : ResultsAndCulprit(finding)) {
@@ -103,8 +103,9 @@ std::string FindingHtml(const Summary& summary, const Finding& finding) {
   html += Text("pre", ReplayCommand(finding, folder));
   std::string footer;
   for (const char* file : {"report.md", "repro.py", "program.txtpb"}) {
+    if (file == std::string("program.txtpb") && !finding.has_program()) break;
     footer += Link(absl::StrCat(folder, "/", file), file);
-    if (!finding.has_program()) break;
+    if (finding.listing.empty() && !finding.has_program()) break;
   }
   footer += Escaped(absl::StrCat("From ", finding.origin, "."));
   for (const auto& [target, status_there] : summary.seen_on.at(finding.id)) {

@@ -82,7 +82,7 @@ std::string Doubts(const Finding& finding) {
 
 std::string Script(const Finding& finding, const std::string& reproducer) {
   constexpr size_t kMaxInlineReproducer = 20'000;
-  if (!finding.has_program()) return Block(ReplayCommand(finding, ""), "sh");
+  if (!finding.has_program() && reproducer.empty()) return Block(ReplayCommand(finding, ""), "sh");
   if (reproducer.size() > kMaxInlineReproducer) {
     return "The reproducer is too long to show here: attach `repro.py`.\n\n";
   }

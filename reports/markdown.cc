@@ -81,7 +81,7 @@ std::string SummaryMarkdown(const Summary& summary) {
     if (finding.status != FindingStatus::kNew) continue;
     parts.push_back(
         absl::StrCat("\n### ", Text(finding.id), "\n\n",
-                     Block(absl::StrCat(finding.has_program() ? finding.listing : finding.source,
+                     Block(absl::StrCat(finding.listing.empty() ? finding.source : finding.listing,
                                         "\n", finding.message)),
                      Block(ReplayCommand(finding, "findings/" + finding.id), "sh")));
   }

@@ -173,11 +173,9 @@ absl::Status MarkIfKnown(Subject& subject, Baseline& baseline, const Failing& fa
   return absl::OkStatus();
 }
 
-absl::Status AddProgram(Program program, const TargetChoice& choice, const Options& options,
-                        StoredFinding& stored) {
-  Remark("Shrinking its transcription; Ctrl-C keeps the verdict.");
-  ASSIGN_OR_RETURN(Subject subject, Subject::Open(choice, options.jobs));
-  Baseline baseline(choice);
+absl::Status AddProgram(Program program, Subject& subject, const TargetChoice& choice,
+                        Baseline::Judge judge, const Options& options, StoredFinding& stored) {
+  Baseline baseline(choice, judge);
   Shrinking shrinking(subject, baseline, options.shrink_seconds);
   const Finding own = stored.finding;
   ASSIGN_OR_RETURN(const Reduced reduced,
@@ -185,7 +183,13 @@ absl::Status AddProgram(Program program, const TargetChoice& choice, const Optio
   const Failing& failing = reduced.failing;
   StoredFinding small = ForStoring(Describe(subject, failing, own.origin, 0), subject, failing);
   Finding& finding = small.finding;
-  RETURN_IF_ERROR(MarkIfKnown(subject, baseline, failing, options, finding));
+  if (judge == Baseline::Judge::kReference) {
+    RETURN_IF_ERROR(MarkIfKnown(subject, baseline, failing, options, finding));
+  } else {
+    // `replay` would hold the program to the reference, which does not decide it.
+    finding.rerun = own.rerun;
+    finding.results = {};
+  }
   finding.source = own.source;
   finding.module = own.module;
   finding.shrink_ended_early = reduced.stopped_early;
@@ -247,7 +251,12 @@ void AddPrograms(const ScriptRequest& request, const ScriptOutcome& outcome, con
                        is_transcribed ? ReadProgram(found->program) : Imported(request, options));
       ASSIGN_OR_RETURN(TargetChoice choice, ChoiceFor(request, outcome.setup.name, options));
       choice.screen = true;
-      return AddProgram(std::move(program), choice, options, stored);
+      Remark("Shrinking its transcription; Ctrl-C keeps the verdict.");
+      ASSIGN_OR_RETURN(Subject subject, Subject::Open(choice, options.jobs));
+      const absl::Status first =
+          AddProgram(program, subject, choice, Baseline::Judge::kReference, options, stored);
+      if (!absl::IsInvalidArgument(first)) return first;
+      return AddProgram(program, subject, choice, Baseline::Judge::kEagerAlways, options, stored);
     }();
     if (status.ok()) continue;
     const std::string note = absl::StrCat("The verdict stands, but there is no repro.py: ",

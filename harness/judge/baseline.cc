@@ -27,7 +27,10 @@ absl::StatusOr<Observation> Baseline::RunEager(const Program& program) {
 
 absl::StatusOr<Trial> Baseline::Prepare(Program program) {
   absl::StatusOr<Observation> expected = Evaluate(program, cancel_);
-  const bool against_eager = absl::IsUnimplemented(expected.status());
+  // The reference runs even so, to refuse what is too large.
+  const bool against_eager = absl::IsUnimplemented(expected.status()) ||
+                             (judge_ == Judge::kEagerAlways &&
+                              (expected.ok() || absl::IsInvalidArgument(expected.status())));
   if (against_eager) expected = RunEager(program);
   RETURN_IF_ERROR(expected.status());
   return Trial{std::move(program), *std::move(expected), against_eager};

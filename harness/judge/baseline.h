@@ -14,8 +14,10 @@ namespace lockstep {
 // to share between threads.
 class Baseline {
  public:
-  explicit Baseline(const TargetChoice& choice)
-      : eager_choice_(EagerTwinOf(choice)), cancel_(choice.supervision.cancel) {}
+  enum class Judge : uint8_t { kReference, kEagerAlways };
+
+  explicit Baseline(const TargetChoice& choice, Judge judge = Judge::kReference)
+      : eager_choice_(EagerTwinOf(choice)), cancel_(choice.supervision.cancel), judge_(judge) {}
 
   // InvalidArgument if the program is invalid, and ResourceExhausted if it is too large; the
   // message starts with "LINE: " where it can. Cancelled once the choice's supervision says so.
@@ -29,6 +31,7 @@ class Baseline {
 
   TargetChoice eager_choice_;
   const std::atomic<bool>* cancel_;
+  Judge judge_;
   std::mutex mutex_;
   std::unique_ptr<Target> eager_;
 };
