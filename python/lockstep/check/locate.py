@@ -156,7 +156,8 @@ def _find_place(finding: Finding, trial: Trial, backend: Function, symptom: Symp
     finding.source = user_code.innermost(lines) or finding.source
     library = [line for line in lines if not user_code.is_framework_file(line[0])]
     if library and not user_code.is_user_file(library[-1][0]):
-        finding.notes.append(f"The op is at {user_code.spelled(library[-1])}.")
+        place = user_code.spelled(library[-1]).rpartition("-packages/")[2]
+        finding.notes.append(f"The op is at {place}.")
 
 
 def describe_error(finding: Finding, error: BaseException) -> None:

@@ -6,12 +6,13 @@ import contextlib
 import copy
 import importlib
 import inspect
+import os
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from . import backends, errors
+from . import backends, errors, user_code
 from .call import Function, Site, Trial
 from .distributed import without_replicas
 from .noise import DtypeWatch
@@ -45,11 +46,21 @@ def _switch_autocast_off(graph_module: Any) -> None:
             module.recompile()
 
 
+def _disown_probes(graph_module: Any) -> None:
+    """A backend may pick ops by their module, to which these do not belong."""
+    for node in graph_module.graph.nodes:
+        lines = user_code.lines_in(node.meta.get("stack_trace") or "")
+        if lines and os.path.dirname(lines[-1][0]) == os.path.dirname(__file__):
+            node.meta["nn_module_stack"] = {}
+
+
 def compile_again(trial: Trial, backend: Function, **options: Any) -> Function:
     """Dynamo tells graphs apart by their backend, so the script never meets these."""
     site = trial.call.site
 
     def own_backend(graph_module: Any, example_inputs: Any) -> Any:
+        if trial.probes:
+            _disown_probes(graph_module)
         if not trial.widening:
             return backend(graph_module, example_inputs)
         _switch_autocast_off(graph_module)

@@ -69,7 +69,7 @@ MODELS = {
     "bert": Model(
         hub("AutoModelForMaskedLM", "bert", **TEXT, intermediate_size=128),
         tokens(),
-        "bert.encoder.layer.1.intermediate",
+        "bert.encoder.layer.1.intermediate.intermediate_act_fn",
         "bert.encoder.layer.1.attention.self",
     ),
     "gpt2": Model(
@@ -87,7 +87,7 @@ MODELS = {
     "mixtral": Model(
         hub(CAUSAL, "mixtral", **DECODER, num_local_experts=4, num_experts_per_tok=2),
         tokens(use_cache=False),
-        "model.layers.0.self_attn.o_proj",
+        "model.layers.0.input_layernorm",
         "model.layers.1.self_attn",
     ),
     "t5": Model(

@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from models import MODELS
 
+SPOILED = ("gelu", "tanh", "silu", "relu", "conv2d", "rsqrt")
+
 
 def scale_gradient(x, error):
     return x + (x - x.detach()) * error
@@ -25,9 +27,9 @@ def drop_mask(graph, model):
 
 
 def spoil(graph, model, fault):
-    """Whichever op's result leaves the victim."""
-    inside = [n for n in graph.nodes if n.op.startswith("call") and is_in(n, model.victim)]
-    for node in inside[-1:]:
+    for node in list(graph.nodes):
+        if getattr(node.target, "__name__", "") not in SPOILED or not is_in(node, model.victim):
+            continue
         with graph.inserting_after(node):
             if fault == "sign":
                 wrong = graph.call_function(torch.neg, (node,))
