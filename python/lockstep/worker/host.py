@@ -18,7 +18,7 @@ from ..adapters.adapter import Adapter, BadTarget, CanaryRun, Setup, Stage
 from ..adapters.torch_compile import EAGER
 from ..environment import EnvironmentFailure
 from ..simulated_gpu.adapter import on_simulated_gpu
-from . import canary
+from . import canary, toolchain_cache
 from .forks import Fork, encode, keep_autograd_single_threaded, may_fork_after_compiling
 from .inspection import inspect_machine
 from .program_runner import Runner
@@ -205,6 +205,7 @@ class Host:
     def probe_cpu(self, source: str) -> None:
         # If there is no compiler, the run itself says so.
         with contextlib.suppress(Exception):
+            toolchain_cache.keep_precompiled_headers()
             if probe_for(source):
                 for fork in self.warm_forks.values():
                     fork.retire()

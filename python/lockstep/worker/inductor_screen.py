@@ -6,6 +6,7 @@ Inductor's own.
 """
 
 import ctypes
+import fcntl
 import hashlib
 import os
 import shlex
@@ -15,6 +16,7 @@ from typing import Any
 
 import torch
 
+from . import toolchain_cache
 from .vector_probe import probe_module
 
 PREFIX = "#include <torch/csrc/inductor/cpp_prefix.h>\n"
@@ -83,14 +85,16 @@ def compiler_command() -> list[str]:
 
 
 def precompiled_header(command: list[str]) -> str:
-    """Shared by all forks of one worker."""
     name = hashlib.sha256(" ".join(command).encode()).hexdigest()[:16]
-    header = os.path.join(tempfile.gettempdir(), f"screen_{name}.h")
-    if not os.path.exists(header + ".gch"):
-        with open(header, "w") as file:
-            file.write(PREFIX + "#include <cstring>\n")
-        subprocess.run([*command, "-x", "c++-header", header, "-o", header + ".new"], check=True)
-        os.rename(header + ".new", header + ".gch")
+    header = str(toolchain_cache.folder() / f"screen_{name}.h")
+    with open(header + ".lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Other workers want the same one.
+        if not os.path.exists(header + ".gch"):
+            with open(header, "w") as file:
+                file.write(PREFIX + "#include <cstring>\n")
+            partial = header + ".new"
+            subprocess.run([*command, "-x", "c++-header", header, "-o", partial], check=True)
+            os.rename(partial, header + ".gch")
     return header
 
 

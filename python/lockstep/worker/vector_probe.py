@@ -8,6 +8,8 @@ import functools
 import importlib
 from typing import Any
 
+from . import toolchain_cache
+
 
 def probe_module() -> Any:
     try:
@@ -18,7 +20,8 @@ def probe_module() -> Any:
 
 @functools.cache
 def finds_vector_instructions() -> bool:
-    return bool(probe_module().valid_vec_isa_list())
+    with toolchain_cache.as_inductors_cache():
+        return bool(probe_module().valid_vec_isa_list())
 
 
 @functools.cache
