@@ -9,8 +9,10 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-TIDY = "clang-tidy-19"
+# From 22 on it skips system headers, which halves its time.
+TIDY = "clang-tidy-22"
 SETTINGS = [Path(".clang-tidy"), Path("CMakeLists.txt")]
+COMMANDS = Path("build/tidy")
 INCLUDE = re.compile(r'^(?:#include|import) "([^"]+)"', re.MULTILINE)
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "lockstep-tidy"
 
@@ -40,7 +42,7 @@ def passes(unit: Path, version: bytes) -> bool:
     marker = PASSED / fingerprint(unit, version)
     if marker.exists():
         return True
-    command = [TIDY, "-p", "build", "--quiet", str(unit)]
+    command = [TIDY, "-p", str(COMMANDS), "--quiet", str(unit)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -51,6 +53,10 @@ def passes(unit: Path, version: bytes) -> bool:
 
 def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
+    # Only the compiler that wrote a precompiled header can read it.
+    commands = re.sub(r" -include-pch \S+", "", Path("build/compile_commands.json").read_text())
+    COMMANDS.mkdir(exist_ok=True)
+    (COMMANDS / "compile_commands.json").write_text(commands)
     version = subprocess.check_output([TIDY, "--version"])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda name: passes(Path(name), version), sys.argv[1:]))

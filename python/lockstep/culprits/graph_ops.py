@@ -40,7 +40,7 @@ def watched(compiler: Callable[..., Any], source: str, board: Switchboard) -> Ca
 def wired(board: Switchboard) -> Iterator[None]:
     from torch._dynamo.backends import common
 
-    original = common.aot_module_simplified  # type: ignore[attr-defined]
+    original = common.aot_module_simplified
 
     def with_watched_compilers(*args: Any, **kwargs: Any) -> Any:
         # Inductor's compilers are objects, and have switches of their own.

@@ -107,7 +107,7 @@ def watch_decompositions(board: Switchboard, patches: contextlib.ExitStack) -> N
         return note_and_decompose
 
     table, fallbacks = {}, {}
-    for op, decompose in compile_fx.select_decomp_table().items():  # type: ignore[attr-defined]
+    for op, decompose in compile_fx.select_decomp_table().items():
         name = f"decomposition {op_name(op)}"
         if name not in board.off:
             table[op] = watched(name, decompose)
