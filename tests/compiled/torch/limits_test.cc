@@ -18,8 +18,9 @@ std::string ReasonFor(const TorchRun& run) {
 }
 
 const std::set<std::string>& Machinery() {
-  static const std::set<std::string> all = {"eager", "compile",  "export",    "aoti",
-                                            "ddp",   "fx_trace", "jit_trace", "frozen_state"};
+  static const std::set<std::string> all = {"eager",     "compile",      "export",
+                                            "aoti",      "ddp",          "fx_trace",
+                                            "jit_trace", "frozen_state", "inductor"};
   return all;
 }
 
