@@ -72,6 +72,14 @@ absl::Status LerpOp(OpCall& call) {
   return call.Return(Apply(call, call.self().dtype, Lerp));
 }
 
+// The derivative scales the other factor first, which may overflow even under a zero cotangent.
+Element ScaledProduct(const Element& a, const Element& b, const Element& scale) {
+  const Partial partial = [](const Element& g, const Site& at) {
+    return g * ((at.operand == 0 ? at.b : at.a) * at.c);
+  };
+  return WithFormula(scale * Detached(a) * Detached(b), partial, {a, b}, {scale});
+}
+
 Element ScaledQuotient(const Element& a, const Element& b, const Element& scale) {
   const Partial partial = [](const Element& g, const Site& at) {
     return at.operand == 0 ? g * (at.c / at.b) : -g * (at.c * at.a / (at.b * at.b));
@@ -88,7 +96,7 @@ absl::Status AddCombined(OpCall& call, bool divides) {
   ASSIGN_OR_RETURN(const Element scale, Coefficient(call.Number("value"), dtype));
   ASSIGN_OR_RETURN(Array result,
                    Apply(call, dtype, [&](const Element& base, const Element& a, const Element& b) {
-                     return base + (divides ? ScaledQuotient(a, b, scale) : scale * a * b);
+                     return base + (divides ? ScaledQuotient : ScaledProduct)(a, b, scale);
                    }));
   return call.Return(
       WithUnpromotedDerivative(call, std::move(result), [](int64_t) { return 3; }, scale.value));

@@ -52,6 +52,8 @@ TEST(Gradients, CoverRoundingsThatOnlyPyTorchsOrderOfStepsHas) {
 
 TEST(Gradients, AllowAnythingWhereAFormulaOverflowsOrMasksANaN) {
   for (const char* sketch : {
+           "x: float32[1] grad = 0\nb: float32[1] = 3e38\nv = addcmul(x, x, b, value=2)\n"
+           "y = mul(v, 0)\nreturn y",
            "x: float32[1] grad = 3e38\na = full([1], 0.5)\nz = polar(x, a)\ny = real(z)\nreturn y",
            "x: float32[1] grad = 0\ny = grad([x]) (v) { p = pow(v, v); s = sum(p); return s "
            "}\nreturn y",

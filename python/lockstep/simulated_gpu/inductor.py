@@ -1,6 +1,5 @@
 """Inductor on a GPU where nothing can be timed, and where forks compile."""
 
-import gc
 import os
 from typing import Any
 
@@ -33,5 +32,3 @@ def compile_cheaply() -> None:
     os.environ.update(TRITON_DISABLE_LINE_INFO="1", TRITON_STORE_BINARY_ONLY="1")
     config.fx_graph_cache = config.benchmark_harness = False
     torch._functorch.config.enable_autograd_cache = False
-    torch._dynamo.config.run_gc_after_compile = False
-    gc.set_threshold(200_000, 10, 10)

@@ -1,6 +1,7 @@
 """One target in the worker: sets it up, proves it, and sends each run to the right fork."""
 
 import contextlib
+import gc
 import importlib.metadata
 import importlib.util
 import inspect
@@ -214,6 +215,10 @@ class Host:
         """A first compile costs several times as much as a later one."""
 
         def start() -> Any:
+            # A compile makes many objects that live to its end, and a fork is short-lived.
+            gc.set_threshold(200_000, 10, 10)
+            with contextlib.suppress(AttributeError):
+                torch._dynamo.config.run_gc_after_compile = False
             if self.simulator and self.is_fuzzing:
                 simulated_gpu.inductor.compile_cheaply()
             return self.runner([stage], screen).answer
