@@ -25,6 +25,8 @@ namespace {
 constexpr double kMinOverrunSeconds = 30;
 // Looking for fixed entries may take a tenth of the campaign's time, or this much.
 constexpr double kMinRecheckSeconds = 30;
+// For the culprit and for the core of a whole program, which has many suspects.
+constexpr double kUnshrunkSeconds = 5;
 // The hits that each job may leave waiting while another shrinks.
 constexpr int kLongBacklog = 32;
 // Enough for someone to check a sample of the hits that were counted on a finding.
@@ -90,7 +92,7 @@ class Campaign {
     return {.count_minor = options_.strict,
             .shrinks = !options_.no_shrink,
             .groups = !options_.no_grouping,
-            .shrink_seconds = options_.shrink_seconds,
+            .shrink_seconds = options_.no_shrink ? kUnshrunkSeconds : options_.shrink_seconds,
             .last_moment = deadline_ + Overrun() / 2,
             .on_activity = [this](const std::string& text) { progress_.SetActivity(text); },
             .on_smaller =

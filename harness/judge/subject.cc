@@ -42,6 +42,9 @@ absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice,
                     .build = info.build,
                     .caveats = info.caveats,
                     .device_option = choice.device};
+  if (info.unsupported.contains(kGradients)) {
+    subject.setup_.caveats.push_back(choice.name + " is forward-only: no gradient was compared.");
+  }
   subject.info_ = info;
   if (info.family.empty()) subject.info_.family = choice.name;
   std::vector<std::string>& stages = subject.info_.stages;

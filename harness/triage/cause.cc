@@ -108,12 +108,13 @@ absl::Status FindCulprit(Subject& subject, const Failing& failing, int job,
 }
 
 absl::Status FindCore(Subject& subject, Baseline& baseline, const Failing& smallest, int job,
-                      Finding& finding) {
+                      const std::function<bool()>& should_stop, Finding& finding) {
   const Program& program = smallest.trial.program;
   const std::string& stage = smallest.diagnosis.symptom.stage;
   finding.core = CoreOf(program, Raises(smallest.diagnosis.symptom),
                         [&](const Program& other) { return baseline.Expect(other); });
   for (const std::string& part : Core(finding.core)) {
+    if (should_stop()) break;
     const bool is_view = RoleOf(part) == Role::kViews;
     if (!is_view && RoleOf(part) != Role::kPlain) continue;
     int failures = 0;

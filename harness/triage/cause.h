@@ -21,6 +21,6 @@ absl::Status FindCulprit(Subject& subject, const Failing& failing, int job,
 // The core of a shrunk program. A plain op or a view is in it only if most others in its place
 // agree.
 absl::Status FindCore(Subject& subject, Baseline& baseline, const Failing& smallest, int job,
-                      Finding& finding);
+                      const std::function<bool()>& should_stop, Finding& finding);
 
 }  // namespace lockstep

@@ -142,7 +142,7 @@ absl::StatusOr<Investigator::Isolated> Investigator::Conclude(const Hit& hit,
   }
   options_.on_activity("looking for a finding's culprit");
   absl::Status status = FindCulprit(subject_, smallest, hit.job, TimeLimit(), finding);
-  status.Update(FindCore(subject_, baseline_, smallest, hit.job, finding));
+  status.Update(FindCore(subject_, baseline_, smallest, hit.job, TimeLimit(), finding));
   if (!absl::IsCancelled(status)) RETURN_IF_ERROR(status);
   if (reduced.unconfirmed) finding.note = kCutShort;
   finding.key = KeyOf(finding, options_.shrinks);

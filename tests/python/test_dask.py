@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from distributed import Client, LocalCluster
-from driver import BINARY, FAULT, QUICK, ROOT, wait_until
+from driver import BINARY, QUICK, ROOT, wait_until
 
 
 def has_child(pid):
@@ -12,7 +12,9 @@ def has_child(pid):
 
 
 def test_a_killed_worker_loses_no_shard(lockstep):
-    campaign = [*QUICK, "--inject", FAULT, "--programs", 120]
+    # The fault has a culprit, so every shard's finding has one key.
+    campaign = ["--stage", "plan_memory", "--profile", "mutation", "--jobs", 1, "--programs", 120]
+    campaign += ["--inject", "buffer-reused-early"]
     # As pip's entry point runs it: imported, from a package that the cluster does not have.
     entry = f"import sys; sys.path.insert(0, {str(ROOT / 'python')!r})\n"
     entry += "from lockstep.dask_launcher import main; sys.exit(main())"

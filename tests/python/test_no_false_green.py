@@ -92,7 +92,7 @@ def test_only_a_forward_only_target_may_leave_out_the_gradients(lockstep):
     check_fails(lockstep, "replay", WITH_GRADIENTS, *stub("no-gradients"), status=4, saying=saying)
 
     printed = lockstep(*campaign, *stub("forward-only"))
-    assert "were not compared: the target runs no backward pass" in printed
+    assert "is forward-only: no gradient was compared" in printed
     assert "Only <b>half</b> of it ran." in printed
     assert "Only &lt;b&gt;half" in (lockstep.folder / "lockstep-out/index.html").read_text()
     assert not junit_fails(lockstep, "lockstep-out")

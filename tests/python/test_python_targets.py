@@ -115,7 +115,7 @@ def test_a_forward_only_compiler_gets_no_gradients(lockstep):
     profile = lockstep.write("profile.txtpb", FEW_OPS)
     target = ["--target", "py:inference.py", *ONE_WORKER]
     printed = lockstep("fuzz", *target, "--profile", profile, "--programs", 8)
-    assert "No gradients were compared" in printed
+    assert "is forward-only" in printed and "its parameter got no gradient" in printed
     assert lockstep.summary()["verdicts"]["agree"] == 8
 
 

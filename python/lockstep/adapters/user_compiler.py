@@ -89,7 +89,7 @@ def adapter(setup: Setup) -> Adapter:
         raise EnvironmentFailure(f"a small program fails in backward: {run.problem}; {STATE_IT}")
     if run is None or run.problem:
         if run:
-            caveats.append(f"No gradients were compared, since a small program gave: {run.problem}")
+            caveats.append(f"A small program with gradients gave: {run.problem}")
         own, *upstream = map(without_gradients, [own, *upstream])
         run = setup.try_canary(own)
     if "aot_autograd" in run.machinery:

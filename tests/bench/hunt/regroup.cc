@@ -37,7 +37,7 @@ absl::StatusOr<StoredFinding> Examine(const StoredFinding& old, const Failing& f
   const double start = CpuSeconds();
   RETURN_IF_ERROR(FindCulprit(subject, failing, 0, [] { return false; }, finding));
   seconds = CpuSeconds() - start;
-  RETURN_IF_ERROR(FindCore(subject, baseline, failing, 0, finding));
+  RETURN_IF_ERROR(FindCore(subject, baseline, failing, 0, [] { return false; }, finding));
   finding.key = KeyOf(finding, /*was_shrunk=*/true);
   for (const Finding::Result& result : old.finding.results) {
     if (result.source == "All in float64") finding.results.push_back(result);
