@@ -38,6 +38,21 @@ bool Clone(OpSite site, const std::string& stand_in, Program& program) {
   return true;
 }
 
+// A write that only later reads of the same name see need not be a write.
+bool Functionalise(OpSite site, Program& program) {
+  const Op write = site.OpIn(program);
+  const std::string& twin = SpecOf(write).functional_twin;
+  if (twin.empty() || !write.args[0].is_ref()) return false;
+  const std::string result = NameSource(program).Fresh("v");
+  Region& region = site.RegionIn(program);
+  const std::vector<Op> before(region.ops.begin(),
+                               region.ops.begin() + static_cast<ptrdiff_t>(site.index));
+  ReplaceUses(region, write.args[0].text, result);
+  std::ranges::copy(before, region.ops.begin());
+  region.ops[site.index] = MakeOp(twin, {result}, write.args);
+  return true;
+}
+
 // Makes an operand a constant, which frees all the ops that computed it.
 bool UseLiteral(OpSite site, size_t arg, Program& program) {
   site.OpIn(program).args[arg] = Arg::Int(1);
@@ -53,6 +68,7 @@ std::vector<Attempt> BypassOps(const Context& context) {
   ForEachSite(context.program, [&](OpSite site, const Op& op) {
     if (op.results.empty()) {
       attempts.push_back({[site](Program& program) { return Forward(site, "", program); }});
+      attempts.push_back({[site](Program& program) { return Functionalise(site, program); }});
     } else {
       for (const std::string& name : StandIns(op, *regions[site.region])) {
         Attempt& attempt = attempts.emplace_back();

@@ -38,6 +38,7 @@ void AddOp(const Op& op, Complexity& total) {
   for (const Region& region : op.regions)
     total.structure += static_cast<int64_t>(region.params.size());
   const OpSpec& spec = SpecOf(op);
+  if (spec.mutates_first_arg) total.structure += 2;  // More than its twin's result.
   for (size_t i = 0; i < op.args.size(); ++i) {
     if (spec.params[i].default_value != op.args[i]) AddArg(op.args[i], total);
   }

@@ -13,7 +13,7 @@ def test_the_suite_agrees_on_cuda(lockstep):
     lockstep("conform", "--out", "out")
     summary = lockstep.summary("out")
     # An error's smallest program may compute nothing that the bounds decide.
-    assert all(c["verdict"] == "agree" or "entries/" in c["case"] for c in summary["cases"])
+    assert all(c["verdict"] == "agree" or "entries/" in c["name"] for c in summary["cases"])
     assert summary["verdicts"]["agree"] + summary["verdicts"]["inconclusive"] == summary["programs"]
     assert summary["programs"] >= len(list(SUITE.rglob("*.txtpb")))
 

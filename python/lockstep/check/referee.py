@@ -29,11 +29,14 @@ def _label(trial: Trial) -> str:
 
 def _finding(trial: Trial, difference: Difference) -> Finding:
     call, site = trial.call, trial.call.site
+    message = difference.message
+    if site.stage == "reference":  # The file's own function is the right side, and eager the other.
+        message = message.replace("eager has", "`reference` has").replace(", compiled ", ", eager ")
     return Finding(
         site.name,
         call.number,
         difference.kind,
-        difference.message,
+        message,
         difference.in_backward or site.is_backward,
         stage=locate.last_stage(site),
         source=site.source or call.line,

@@ -75,13 +75,17 @@ def watch_passes(board: Switchboard, patches: contextlib.ExitStack) -> None:
             before = ops_of(observer.gm.graph)
             if any(f"pass {title} on {op}" in board.off for op in before.values()):
                 return None
+            uses = {node: (node.args, node.kwargs, bool(node.users)) for node in before}
             result = apply(observer, function)
             after = ops_of(observer.gm.graph)
+            gone = [
+                n for n, op in before.items() if after.get(n) != op or uses[n][2] > bool(n.users)
+            ]
+            edited = [node for node in before if uses[node][:2] != (node.args, node.kwargs)]
             workaround = f"{CONFIG}disabled_passes = {title.upper()!r}"
-            for node, op in reversed(before.items()):
-                if after.get(node) != op:
-                    name = f"pass {title} on {op}"
-                    board.note(Switch(name, source_of(function), Rank.PASS, workaround))
+            for node in reversed(gone or edited):
+                name = f"pass {title} on {before[node]}"
+                board.note(Switch(name, source_of(function), Rank.PASS, workaround))
             return result
 
         return apply_unless_off

@@ -63,6 +63,19 @@ constexpr char kChain[] = R"(
   f = relu(e)
   return f, a, spare)";
 
+TEST(Shrinker, MakesAWriteFunctionalWhereItNeedNotBeOne) {
+  const Program program = Sketch(R"(
+    x: float32[2]
+    w: float32[2]
+    a = clone(x)
+    hypot_(a, w)
+    return a)");
+  const Program small = Shrunk(program, [](const Program& candidate, const Observation&) {
+    return Has(candidate, "hypot") || Has(candidate, "hypot_");
+  });
+  EXPECT_THAT(Listing(small), HasSubstr("v0 = hypot("));
+}
+
 TEST(Shrinker, LeavesOnlyWhatThePredicateNeeds) {
   EXPECT_EQ(Listing(Shrunk(Sketch(kChain), HasAll({"sum"}))), R"(program(x0):
   v0 = sum(x0)
