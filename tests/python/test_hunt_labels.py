@@ -1,15 +1,9 @@
-import re
+import runpy
 
 from driver import ROOT
 
 
-def test_each_silent_bug_of_pytorch_has_a_row_and_each_row_an_entry():
-    linked = set(re.findall(r"corpus/entries/([\w-]+)/", (ROOT / "docs/findings.md").read_text()))
-    entries = {
-        path.parent.name: path.read_text() for path in ROOT.glob("corpus/entries/*/finding.txtpb")
-    }
-    assert linked <= entries.keys()
-    for name, text in entries.items():
-        is_silent = not re.search('(?m)^kind: "(error|crash|hang)"', text)
-        if is_silent and 'compiler: "torch"' in text and 'device: "cpu"' in text:
-            assert name in linked
+def test_the_page_of_findings_lists_todays_corpus():
+    tabulate = runpy.run_path(str(ROOT / "tests/bench/hunt/tabulate.py"))
+    assert all(entries[0]["note"] for entries in tabulate["causes"]()), "an entry has no cause"
+    assert tabulate["PAGE"].read_text() == tabulate["page"](), "run tests/bench/hunt/tabulate.py"
