@@ -41,6 +41,8 @@ _EXACT_ON_INTEGERS = {
 }  # fmt: skip
 _SUMS = {"cumsum", "dot", "linalg_vector_norm", "mean", "norm", "std", "sum", "var", "var_mean"}
 _PRODUCTS = {"addmm", "baddbmm", "bmm", "mm"}
+# PyTorch's decompositions keep the mean and deviation in the input's dtype, and eager in float32.
+_SAVE_STATISTICS = {"native_batch_norm", "native_group_norm", "native_layer_norm"}
 _TABLE_SIZE = 1_000_003
 _SMALL = 4096
 
@@ -147,6 +149,8 @@ class Noise(TorchDispatchMode):  # type: ignore[misc]
         if _uses_tf32(name, tensor):
             self.dtypes.add(torch.float16)
             return _TF32_EPS * (_HALF_LOUDNESS if self._loud else 1)
+        if name in _SAVE_STATISTICS and args[0].dtype in HALF_DTYPES:
+            return self._size_for(args[0].dtype)
         terms = args[0].numel() / tensor.numel() if name in _SUMS and _floats(args[0]) else 1
         return self._size_for(tensor.dtype, terms)
 

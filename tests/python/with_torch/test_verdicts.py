@@ -42,6 +42,13 @@ def test_rounding_agrees_and_leaves_the_model_alone(model, dtype):
     assert all(parameter.grad is None for parameter in model.parameters())
 
 
+def test_a_norm_may_save_its_statistics_in_half_precision():
+    torch.manual_seed(0)
+    images = (torch.randn(8, 16, 4, 4) + 2).bfloat16()
+    result = lockstep.check(nn.BatchNorm2d(16), images, backend="aot_eager_decomp_partition")
+    assert (result.verdict, result.backward_passes) == ("agree", 1), result
+
+
 @pytest.mark.parametrize(
     ("backend", "dtype", "in_backward"),
     [
