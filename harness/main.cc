@@ -382,7 +382,10 @@ class CommandLine {
 
   CLI::App app_{
       "Lockstep finds, shrinks and replays the places where a tensor compiler disagrees\n"
-      "with eager execution.\n",
+      "with eager execution.\n\n"
+      "  Check a script:   lockstep check train.py\n"
+      "  Test a backend:   lockstep conform --ops --target torch:backend=NAME --preload FILE.py\n"
+      "  Fuzz a compiler:  lockstep fuzz --target torch:inductor --time 10m\n",
       "lockstep"};
   Options options_;
   std::map<std::string, Command> commands_;

@@ -1,6 +1,7 @@
 #include "compiled/cuda/device/shared_library.h"
 
 #include <dlfcn.h>
+#include <glob.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -18,7 +19,7 @@ std::string Environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// Three levels reach the checkout from build/tests/, and site-packages from lockstep/bin/.
+// Three levels reach the checkout from build/tests/.
 std::vector<std::string> FoldersAboveExecutable() {
   std::string path(PATH_MAX, '\0');
   const ssize_t length = readlink("/proc/self/exe", path.data(), path.size());
@@ -28,6 +29,18 @@ std::vector<std::string> FoldersAboveExecutable() {
     path.resize(path.rfind('/'));
     folders.push_back(path);
   }
+  return folders;
+}
+
+// Where pip may have put NVIDIA's wheels for a checkout or an environment in `folder`.
+std::vector<std::string> WheelFolders(const std::string& folder) {
+  std::vector<std::string> folders = {folder + "/.deps/cuda/nvidia/"};
+  glob_t found{};
+  if (glob((folder + "/lib/python3*/*-packages/nvidia/").c_str(), 0, nullptr, &found) == 0) {
+    folders.insert(folders.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  }
+  globfree(&found);
+  folders.push_back(folder + "/nvidia/");
   return folders;
 }
 
@@ -46,9 +59,9 @@ std::vector<std::string> SearchFolders(const LibraryQuery& query) {
     folders.push_back(toolkit + "/lib");
   }
   for (const std::string& above : FoldersAboveExecutable()) {
-    for (const char* wheels : {"/.deps/cuda/nvidia/", "/nvidia/"}) {
-      folders.push_back(absl::StrCat(above, wheels, "cu13/lib"));
-      folders.push_back(absl::StrCat(above, wheels, query.wheel_folder, "/lib"));
+    for (const std::string& wheels : WheelFolders(above)) {
+      folders.push_back(absl::StrCat(wheels, "cu13/lib"));
+      folders.push_back(absl::StrCat(wheels, query.wheel_folder, "/lib"));
     }
   }
   return folders;
