@@ -89,6 +89,11 @@ REFUSALS = [
         "src/plugins/intel_cpu/src/nodes/conv.cpp of OpenVINO",
     ),
     Refusal(
+        r"ComplexTypeMark with a message:\s+This is OpenVINO internal type",
+        "OpenVINO has no complex results",
+        "the converter's error, which calls its complex type internal",
+    ),
+    Refusal(
         "Mutation inside vmap is not supported",
         "the converter takes no write under vmap",
         "openvino/frontend/pytorch: lower_vmap_regions",

@@ -142,8 +142,8 @@ class Trial:
     def but(self, **changes: Any) -> Trial:
         return replace(self, **changes)
 
-    def eager(self, noise: Noise | None = None, seed: int | None = None) -> Observation:
-        return self.run(self.call.site.eager, noise, seed=seed)
+    def eager(self, mode: Any = None, seed: int | None = None) -> Observation:
+        return self.run(self.call.site.eager, mode, seed=seed)
 
     def with_noisy_inputs(self, noise: Noise) -> Observation:
         return self.run(self.call.site.eager, prepare=lambda w: noise.perturb_inputs(w.tensors))
@@ -165,13 +165,13 @@ class Trial:
     def run(
         self,
         function: Function,
-        noise: Noise | None = None,
+        mode: Any = None,
         seed: int | None = None,
         prepare: Callable[[World], None] | None = None,
         is_compiled: bool = False,
     ) -> Observation:
         call = self.call
-        mode: Any = noise or contextlib.nullcontext()
+        mode = mode or contextlib.nullcontext()
         with self.stage() as world:
             if seed is not None:
                 ambient.reseed(seed)

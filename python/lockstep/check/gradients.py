@@ -19,16 +19,15 @@ from .autograd_graph import leaf_of, node_of, reachable
 from .call import Backward, Call
 from .observation import Observation
 
-# A node keeps its regions alive, and they hold no node of their own: both go with the graph.
-_KEY = "lockstep_regions"
 _MAX_WAITING_CALLS = 4096
 _MAX_WAITING_BYTES = 4 << 30
 _TRIM_BYTES = 1 << 28
 
 
 class Region:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, key: object) -> None:
         self.call: Call | None = call
+        self.key = key
         self.label = call.label
         self.site = call.site
         self.obstacle = ""  # Why its gradients cannot be compared.
@@ -55,6 +54,9 @@ class Regions:
         self._waiting: collections.deque[weakref.ref[Region]] = collections.deque()
         self._untrimmed_bytes = 0
         self.any_marked = False
+        # Of a node's metadata, apart from any other checker's. A node keeps its regions alive, and
+        # they hold no node of their own: both go with the graph.
+        self._key = object()
 
     def mark(self, call: Call, actual: Observation, first_node: int) -> None:
         _, edges = _entries(call)
@@ -70,14 +72,14 @@ class Regions:
         }
         if not made:
             return
-        region, obstacle = Region(call), ""
+        region, obstacle = Region(call, self._key), ""
         for node in reachable((value.grad_fn for value in made.values()), is_outside):
             if not is_outside(node):
-                node.metadata.setdefault(_KEY, {})[region] = {}
+                node.metadata.setdefault(self._key, {})[region] = {}
             elif node not in before and leaf_of(node) is None:
                 obstacle = "it writes to a view, or uses a tensor that Lockstep cannot reach"
         for path, value in made.items():
-            exits = value.grad_fn.metadata[_KEY][region]
+            exits = value.grad_fn.metadata[self._key][region]
             region.exits += value.output_nr not in exits
             exits.setdefault(value.output_nr, path)
             if value._backward_hooks:
@@ -110,11 +112,13 @@ class Regions:
         members: dict[Region, list[Any]] = {}
         strays = set()
         for node in nodes:
-            own = node.metadata.get(_KEY, {})
+            own = node.metadata.get(self._key, {})
             for region in own:
                 members.setdefault(region, []).append(node)
             for following, number in node.next_functions:
-                for region, exits in following.metadata.get(_KEY, {}).items() if following else ():
+                for region, exits in (
+                    following.metadata.get(self._key, {}).items() if following else ()
+                ):
                     if region not in own and number not in exits:
                         strays.add(region)
         for region in strays:
@@ -167,7 +171,7 @@ class Tap:
             targets = []
             for following, number in node.next_functions:
                 leaf = leaf_of(following)
-                exits = following.metadata.get(_KEY, {}).get(region) if following else None
+                exits = following.metadata.get(region.key, {}).get(region) if following else None
                 if exits is not None:
                     targets.append((self._inner, exits.get(number)))
                     continue
@@ -175,7 +179,7 @@ class Tap:
                 targets.append((self._gradients, path))
                 if path is not None and self._needed is not None and following not in self._needed:
                     self._unneeded.add(path)
-            before = functools.partial(self._before, node.metadata[_KEY][region])
+            before = functools.partial(self._before, node.metadata[region.key][region])
             after = functools.partial(self._after, targets)
             self._handles += [node.register_prehook(before), node.register_hook(after)]
 

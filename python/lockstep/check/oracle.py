@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 
 import torch
@@ -13,6 +14,7 @@ from .cuts import Cuts
 from .measures import Spread, as_numbers
 from .noise import HALF_DTYPES, Noise
 from .observation import RESULT, Observation
+from .steps import Steps
 
 _QUIET_RUNS = 4
 _LOUD_RUNS = 12
@@ -135,8 +137,17 @@ class _Judge:
                 continue
             if eager.non_finite and spread.non_finite:
                 spread.set_aside(spread.expected.isfinite() != exact.isfinite())
-            if not spread.non_finite and compiled.distance.norm <= eager.distance.norm:
+            is_nearer = not spread.non_finite and compiled.distance.norm <= eager.distance.norm
+            if is_nearer and self._is_one_function_when_wide:
                 comparison.forget(path)
+
+    @functools.cached_property
+    def _is_one_function_when_wide(self) -> bool:
+        """Code that branches on a dtype computes something else there, not the same better."""
+        narrow, wide = Steps(), Steps()
+        self._trial.eager(narrow)
+        self._wide_trial().eager(wide)
+        return narrow.names == wide.names
 
     def _convict(self) -> Judgement:
         comparison, judgement = self._comparison, self._judgement

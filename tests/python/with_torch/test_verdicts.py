@@ -42,6 +42,26 @@ def test_rounding_agrees_and_leaves_the_model_alone(model, dtype):
     assert all(parameter.grad is None for parameter in model.parameters())
 
 
+def test_a_branch_on_the_dtype_does_not_excuse_a_wrong_fake():
+    @torch.library.custom_op("verdicts::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    twice.register_fake(lambda x: x.new_empty(x.shape, dtype=torch.float16))
+
+    def f(x):
+        y = twice(x)
+        return y + 1 if y.dtype == torch.float32 else y
+
+    assert lockstep.check(f, torch.randn(3), backend="aot_eager").verdict == "diverged"
+
+
+def test_a_checker_inside_another_keeps_its_backward_pass(checker):
+    torch.compile(torch.sin, backend="eager")(torch.ones(2, requires_grad=True)).sum().backward()
+    result = lockstep.check(nn.Linear(2, 2), torch.ones(2), backend="eager")
+    assert (result.verdict, result.backward_passes) == ("agree", 1), result
+
+
 def test_a_norm_may_save_its_statistics_in_half_precision():
     torch.manual_seed(0)
     images = (torch.randn(8, 16, 4, 4) + 2).bfloat16()
