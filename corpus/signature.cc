@@ -154,6 +154,11 @@ std::string MannerOf(const Symptom& symptom, const std::string& message) {
     const absl::string_view innermost = InnermostError(message);
     const std::string text = NormaliseError(absl::StrReplaceAll(
         innermost, {{"Error('", "Error: "}, {"Error(\"", "Error: "}, {"')", ""}, {"\")", ""}}));
+    // Python's words for that name the op that came first in the hook or rule, which is blameless.
+    if (symptom.in_backward && absl::StrContains(symptom.error, "NoneType") &&
+        !absl::StrContains(symptom.error, " @ ")) {
+      return "the program is given None in backward";
+    }
     const std::string op = NamedOp(innermost.empty() ? message : innermost);
     return absl::StrCat(
         text.size() < kMinTellingLength ? symptom.error : text.substr(0, kErrorLengthCompared),

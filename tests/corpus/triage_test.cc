@@ -75,6 +75,16 @@ TEST(Manner, IsTheInnermostErrorAndItsOpWhicheverStageWrapsIt) {
   EXPECT_NE(manner("eager", "AError: KeyError: 3"), manner("eager", "BError: KeyError: 3"));
 }
 
+TEST(Manner, LeavesOutTheOpOfTheProgramsOwnThatMeetsNone) {
+  const auto manner = [](const std::string& message, const char* trace) {
+    return MannerOf(
+        {"torch", "eager", DivergenceKind::kError, true, NormaliseError(message, trace)}, message);
+  };
+  const std::string relu = "AttributeError: 'NoneType' object has no attribute 'relu'";
+  EXPECT_EQ(manner(relu, ""), manner("TypeError: bad operand type for abs(): 'NoneType'", ""));
+  EXPECT_NE(manner(relu, ""), manner(relu, "File \"/lib/torch/x.py\", line 1, in trace"));
+}
+
 TEST(Manner, TakesWrongNumbersOfOneStageAsOneKind) {
   const std::string value = MannerOf(kWrongValue, "");
   EXPECT_EQ(value, MannerOf({"torch", "inductor", DivergenceKind::kMutation}, ""));

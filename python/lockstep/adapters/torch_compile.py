@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..culprits import inductor
+from ..culprits import inductor, partitioner
 from .adapter import Adapter, Setup, Stage
 
 
@@ -51,7 +51,7 @@ def compile_stage(name: str, backend: str, **more: Any) -> Stage:
 
 EAGER = Stage("eager", ["compiled = f"], ["eager"])
 DYNAMO = compile_stage("dynamo", '"eager"')
-AOT_AUTOGRAD = compile_stage("aot_autograd", '"aot_eager"')
+AOT_AUTOGRAD = compile_stage("aot_autograd", '"aot_eager"', wiring=[partitioner.wired])
 DECOMPOSITIONS = compile_stage(
     "decompositions", '"aot_eager_decomp_partition"', wiring=[inductor.wired]
 )

@@ -1,11 +1,11 @@
-"""Names the part of Inductor without which a compiled call is right."""
+"""Names the part of the compiler without which a compiled call is right."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
 
-from ..culprits import inductor
+from ..culprits import inductor, partitioner
 from ..culprits.switchboard import Switchboard
 from . import recompile
 from .call import Function, Trial
@@ -13,13 +13,18 @@ from .observation import Observation
 from .results import Finding
 
 _SECONDS = 60
+WIRING = {
+    "aot_autograd": partitioner.wired,
+    "decompositions": inductor.wired,
+    "inductor": inductor.wired,
+}
 
 
 def find_culprit(
     finding: Finding, trial: Trial, backend: Function, shows: Callable[[Observation | None], bool]
 ) -> None:
     def run(board: Switchboard) -> Observation | None:
-        with inductor.wired(board):
+        with WIRING[finding.stage](board):
             return recompile.run_compiled(trial, recompile.compile_again(trial, backend))
 
     def cures(name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from . import bisection, errors, recompile, user_code
 from .call import Function, Site, Trial
 from .comparison import Comparison
-from .culprit import find_culprit
+from .culprit import WIRING, find_culprit
 from .observation import Observation
 from .oracle import Judgement
 from .probes import first_wrong_module
@@ -131,7 +131,7 @@ def locate(finding: Finding, trial: Trial, symptom: Symptom) -> None:
     if backend is None:
         return
     _find_place(finding, trial, backend, symptom)
-    if finding.stage in ("decompositions", "inductor"):
+    if finding.stage in WIRING:
         find_culprit(finding, trial, backend, symptom.shows)
 
 
