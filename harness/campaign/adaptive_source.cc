@@ -11,11 +11,7 @@ namespace {
 // Never zero: an op may have been blamed for its neighbours, or be refused only for some arguments.
 constexpr double kLeastFactor = 0.03;
 
-}  // namespace
-
-Tally SuspectOps(const Tally& ops, const Comparison& refusal) {
-  const std::string& text =
-      refusal.divergences.empty() ? refusal.reason : refusal.divergences.front().error;
+Tally OpsNamedIn(const std::string& text, const Tally& ops) {
   Tally named;
   for (const absl::string_view word : absl::StrSplit(text, absl::ByAnyChar(" :,'\"()<>"))) {
     // As in aten.fmin.default. Many bare names of ops are plain English too.
@@ -24,6 +20,23 @@ Tally SuspectOps(const Tally& ops, const Comparison& refusal) {
       if (parts.size() > 1 && ops.contains(part)) named[part] = 1;
     }
   }
+  return named;
+}
+
+Tally OpsRefusedByName(const Counts& counts) {
+  const auto reasons = counts.find(VerdictName(Verdict::kUnsupported));
+  Tally named;
+  if (reasons == counts.end()) return named;
+  for (const auto& [reason, count] : reasons->second)
+    named.merge(OpsNamedIn(reason, counts.at("ops")));
+  return named;
+}
+
+}  // namespace
+
+Tally SuspectOps(const Tally& ops, const Comparison& refusal) {
+  const Tally named = OpsNamedIn(
+      refusal.divergences.empty() ? refusal.reason : refusal.divergences.front().error, ops);
   return named.empty() ? ops : named;
 }
 
@@ -39,10 +52,13 @@ absl::StatusOr<std::optional<GeneratedProgram>> AdaptiveSource::Next(uint64_t in
 void AdaptiveSource::Learn(const Counts& counts) {
   const auto refusals = counts.find(kRefusedOps);
   if (refusals == counts.end()) return;
+  const Tally named = OpsRefusedByName(counts);
   std::map<std::string, double> factors;
   for (const auto& [op, refused] : refusals->second) {
     const int64_t taken = CountOf(counts, "ops", op) - refused;
-    if (refused < 2 || refused <= taken) continue;
+    // Once is enough if the target itself says which op it was.
+    if (taken == 0 && named.contains(op)) factors[op] = kLeastFactor;
+    if (refused < 2 || refused <= taken || factors.contains(op)) continue;
     const double odds = static_cast<double>(taken + 1) / static_cast<double>(refused + 1);
     factors[op] = std::max(odds * odds, kLeastFactor);
   }

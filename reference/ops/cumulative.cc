@@ -94,6 +94,10 @@ Elements RunningLogSumExps(const Elements& terms) {
     sums.back() =
         Widened(sums.back(), sums.size() > 1 ? FormatOf(term.dtype).roundoff * largest : 0);
   }
+  // A kernel may shift the whole lane by its maximum. That and the way back round even the first.
+  for (Element& sum : sums) {
+    if (sums.size() > 1) sum = Widened(sum, 4 * FormatOf(OpMath(sum.dtype)).roundoff * largest);
+  }
   return WithJointRule(std::move(sums), terms, {.pull = RunningLogSumExpGradients});
 }
 

@@ -27,6 +27,17 @@ TEST(AdaptiveSourceTest, DrawsFewerOfAnOpThatKeepsBeingRefused) {
   EXPECT_LT(ProgramsWith(source, "vmap"), before / 3);
 }
 
+TEST(AdaptiveSourceTest, TakesARefusalByNameAtItsWord) {
+  AdaptiveSource source(*Generator::Load("default"), 1, nullptr);
+  const int before = ProgramsWith(source, "vmap");
+  Counts counts = {{"ops", {{"vmap", 1}}}, {kRefusedOps, {{"vmap", 1}}}};
+  source.Learn(counts);
+  EXPECT_EQ(ProgramsWith(source, "vmap"), before);
+  counts["unsupported"] = {{"there is no rule for higher_order.vmap", 1}};
+  source.Learn(counts);
+  EXPECT_LT(ProgramsWith(source, "vmap"), before / 3);
+}
+
 TEST(AdaptiveSourceTest, ARefusalThatNamesAnOpBlamesNoOther) {
   const Tally ops = {{"fmin", 1}, {"to", 1}};
   EXPECT_THAT(SuspectOps(ops, {Verdict::kUnsupported, "no rule to lower aten.fmin.default"}),

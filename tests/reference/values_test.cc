@@ -159,5 +159,17 @@ TEST(Values, AJaggedMeanMayRoundItsSumBeforeItDivides) {
   EXPECT_LT(mean.radii[0], 2e-3);
 }
 
+TEST(Values, LogCumSumExpMayShiftTheLaneByItsMaximum) {
+  const float first = -0.529512F, largest = 1.8248698F;
+  const float shifted = std::log(std::exp(first - largest)) + largest;
+  const ObservedTensor y =
+      RunSketch("x: float32[2] = -0.529512, 1.8248698\ny = logcumsumexp(x, 0)\nreturn y")
+          .outputs[0]
+          .tensor;
+  ASSERT_NE(shifted, first);
+  EXPECT_NEAR(shifted, y.reals[0], y.radii[0]);
+  EXPECT_LT(y.radii[0], 1e-6);
+}
+
 }  // namespace
 }  // namespace lockstep::testing
