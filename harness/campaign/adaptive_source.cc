@@ -58,8 +58,9 @@ void AdaptiveSource::Learn(const Counts& counts) {
     const int64_t taken = CountOf(counts, "ops", op) - refused;
     // Once is enough if the target itself says which op it was.
     if (taken == 0 && named.contains(op)) factors[op] = kLeastFactor;
-    if (refused < 2 || refused <= taken || factors.contains(op)) continue;
-    const double odds = static_cast<double>(taken + 1) / static_cast<double>(refused + 1);
+    // Up to a third of an innocent op's programs are lost to their other ops.
+    const double odds = static_cast<double>(taken + 1) / static_cast<double>(2 * refused + 1);
+    if (refused < 2 || odds >= 1 || factors.contains(op)) continue;
     factors[op] = std::max(odds * odds, kLeastFactor);
   }
   const std::lock_guard lock(mutex_);
