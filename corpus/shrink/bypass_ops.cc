@@ -40,7 +40,7 @@ bool Clone(OpSite site, const std::string& stand_in, Program& program) {
 
 // A write that only later reads of the same name see need not be a write.
 bool Functionalise(OpSite site, Program& program) {
-  const Op write = site.OpIn(program);
+  Op write = site.OpIn(program);
   const std::string& twin = SpecOf(write).functional_twin;
   if (twin.empty() || !write.args[0].is_ref()) return false;
   const std::string result = NameSource(program).Fresh("v");
@@ -49,7 +49,7 @@ bool Functionalise(OpSite site, Program& program) {
                                region.ops.begin() + static_cast<ptrdiff_t>(site.index));
   ReplaceUses(region, write.args[0].text, result);
   std::ranges::copy(before, region.ops.begin());
-  region.ops[site.index] = MakeOp(twin, {result}, write.args);
+  region.ops[site.index] = MakeOp(twin, {result}, std::move(write.args));
   return true;
 }
 
