@@ -54,7 +54,7 @@ absl::StatusOr<std::vector<Arg>> BindArgs(const std::string& op_name, std::vecto
     if (!bound[i] && !param.default_value) {
       return Invalid(op_name, " needs the argument '", param.name, "'");
     }
-    args.push_back(bound[i] ? *std::move(bound[i]) : *param.default_value);
+    args.push_back(bound[i] ? *bound[i] : *param.default_value);
   }
   return args;
 }

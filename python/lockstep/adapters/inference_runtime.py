@@ -15,6 +15,7 @@ USES = ["export", "frozen_state"]
 UNSUPPORTED = [
     "writes_input",
     "overlapping_inputs",
+    "as_strided",  # It reads a storage, and the model is given only a tensor's elements.
     "nested",
     "grad",
     "jvp",

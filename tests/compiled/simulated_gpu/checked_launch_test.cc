@@ -63,8 +63,7 @@ TEST(CheckedLaunchTest, AHarmlessRaceIsNone) {
            "const int other = in[127 - i]; in[i] = i + 1; out[i] = other < 999;",
            "out[in[i] % 3] = i;",
            // The race makes the kernel run in both orders, and the atomic may differ between them.
-           "const int other = in[1 + i % 127]; if (i) in[i] = 5; atomicExch(in, i + (other > "
-           "999));",
+           "const int v = in[1 + i % 127]; if (i) in[i] = 5; atomicExch(in, i + (v > 999));",
        }) {
     const absl::StatusOr<LaunchResult> result = Check(body);
     ASSERT_OK(result) << body;
