@@ -270,6 +270,11 @@ class _Judge:
         limit = max(spread.size.norm, spread.distance.norm) * _UNDECIDED_SHARE
         return exact is not None and spread.unstable is None and float(exact.norm()) < limit
 
+    def _is_drowned(self, spread: Spread) -> bool:
+        """Noise that is so gross would hide an error that is plain in full precision."""
+        is_gross = spread.share_of(spread.noise) > _UNDECIDED_SHARE >= spread.share
+        return is_gross and not self._is_half and not spread.is_slight
+
     def _weigh(self, unclear: list[str]) -> None:
         """Nothing is wrong; is enough right?"""
         comparison, judgement = self._comparison, self._judgement
@@ -279,6 +284,13 @@ class _Judge:
             judgement.doubt = (
                 f"{_some(between)} differs by more than rounding usually does, but by too little "
                 "to call it a bug; check a smaller part of the function"
+            )
+            return
+        drowned = [p for p in spreads if p not in unclear and self._is_drowned(spreads[p])]
+        if drowned:
+            judgement.doubt = (
+                f"{_some(drowned)} differs by more than float32 usually does, but the least "
+                "rounding moves it far more, as at a jump; check a smaller part of the function"
             )
             return
         judgement.undecided = sorted(comparison.unstable) + [

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from models import MODELS
 
+PLANTED = []
 SPOILED = ("gelu", "tanh", "silu", "relu", "conv2d", "rsqrt")
 
 
@@ -40,12 +41,14 @@ def spoil(graph, model, fault):
 
 def faulty(backend, model, fault, only_in_half):
     def faulty_backend(graph_module, inputs):
+        code = graph_module.code
         if torch.is_autocast_enabled("cpu") or not only_in_half:
             if fault == "mask":
                 drop_mask(graph_module.graph, model)
             else:
                 spoil(graph_module.graph, model, fault)
             graph_module.recompile()
+            PLANTED.append(graph_module.code != code)
         return torch._dynamo.lookup_backend(backend)(graph_module, inputs)
 
     return faulty_backend
@@ -74,6 +77,8 @@ def main():
         with torch.autocast("cpu", getattr(torch, args.dtype) if is_half else None, is_half):
             loss = compiled(**model.batch())["loss"]
         loss.backward()
+    if args.fault and not any(PLANTED):
+        raise SystemExit("the fault was not planted")
 
 
 if __name__ == "__main__":

@@ -62,6 +62,21 @@ def test_a_checker_inside_another_keeps_its_backward_pass(checker):
     assert (result.verdict, result.backward_passes) == ("agree", 1), result
 
 
+@pytest.mark.parametrize(
+    ("count", "verdict"),
+    [
+        (lambda x: torch.histc(x * 0, bins=1, min=-1, max=1), "diverged"),  # Exact, as in a router.
+        (lambda x: (x * 0).exp() * 2, "inconclusive"),  # Noise takes it to 1 or leaves it at 2.
+    ],
+)
+def test_noise_at_a_jump_hides_no_error(count, verdict):
+    def f(x):
+        return torch.tanh(x) * count(x).int()
+
+    backend = replacing(torch.tanh, lambda x: x.tanh() * 1.01)
+    assert lockstep.check(f, torch.randn(64), backend=backend, backward=False).verdict == verdict
+
+
 def test_a_norm_may_save_its_statistics_in_half_precision():
     torch.manual_seed(0)
     images = (torch.randn(8, 16, 4, 4) + 2).bfloat16()
