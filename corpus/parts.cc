@@ -130,6 +130,7 @@ Parts PartsOf(const Program& program) {
   for (const CustomOp& custom : program.custom_ops) AddRules(custom, parts);
   AddInputs(program, parts);
   for (const Arg& setting : program.options.config) ++parts["the setting " + setting.keyword];
+  parts["dynamic shapes"] = program.options.shapes == CompileOptions::Shapes::kDynamic;
   std::erase_if(parts, [](const auto& part) { return part.second == 0; });
   return parts;
 }

@@ -17,7 +17,8 @@ MATCHER_P(IsTooLarge, cause, "") {
 TEST(Budget, EveryLimitHasTheSameStatus) {
   EXPECT_THAT(Evaluate(Sketch("y = zeros([4096, 4096]); return y")), IsTooLarge("elements"));
   EXPECT_THAT(Evaluate(Sketch("y = arange(0, 5000000); return y")), IsTooLarge("elements"));
-  EXPECT_THAT(Evaluate(Sketch("a = zeros([700, 700]); y = mm(a, a); return y")), IsTooLarge("work"));
+  EXPECT_THAT(Evaluate(Sketch("a = zeros([700, 700]); y = mm(a, a); return y")),
+              IsTooLarge("work"));
 }
 
 TEST(Budget, CallsShareTheWorkAndASeriesIsRefusedAtItsStart) {
