@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from ..culprits import inductor, partitioner
+from ..adapters.torch_compile import AOT_AUTOGRAD, DECOMPOSITIONS, INDUCTOR
 from ..culprits.switchboard import Switchboard
 from . import recompile
 from .call import Function, Trial
@@ -13,11 +13,7 @@ from .observation import Observation
 from .results import Finding
 
 _SECONDS = 60
-WIRING = {
-    "aot_autograd": partitioner.wired,
-    "decompositions": inductor.wired,
-    "inductor": inductor.wired,
-}
+WIRING = {stage.name: stage.wiring[0] for stage in (AOT_AUTOGRAD, DECOMPOSITIONS, INDUCTOR)}
 
 
 def find_culprit(
