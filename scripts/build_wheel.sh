@@ -6,6 +6,8 @@ tools=$PWD/.deps/wheel/bin
 plain=$(mktemp -d)
 trap 'rm -r "$plain"' EXIT
 
+root=$PWD
+source scripts/setup.sh
 source scripts/toolchain.sh
 options=()
 for define in "${toolchain[@]}" LOCKSTEP_WERROR=ON; do options+=("-Ccmake.define.$define"); done

@@ -4,5 +4,7 @@ set -euo pipefail
 folder=$(realpath -m "$1")
 shift
 cd "$(dirname "$0")/.."
+root=$PWD
+source scripts/setup.sh
 source scripts/toolchain.sh
 cmake -S . -B "$folder" -G Ninja --log-level=WARNING "${toolchain[@]/#/-D}" "$@" >/dev/null

@@ -8,7 +8,7 @@ say() { echo "run: $*" >&2; }
 
 ensure_packages() {
   if ! command -v dpkg-query >/dev/null; then
-    say "this is not Debian; make sure that the equivalents of these are installed: $*"
+    say "this is not Debian or Ubuntu; make sure that the equivalents of these are installed: $*"
     return
   fi
   local package missing=() as_root=()
@@ -19,15 +19,24 @@ ensure_packages() {
   [[ ${#missing[@]} -gt 0 ]] || return 0
   say "installing with apt: ${missing[*]}"
   [[ $EUID -eq 0 ]] || as_root=(sudo)
-  "${as_root[@]}" apt-get update -qq >&2
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  "${as_root[@]}" apt-get update -qq >&2 &&
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+      apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null && return
+  say "could not install them. Type this, or ask who may:"
+  echo "  sudo apt-get update && sudo apt-get install ${missing[*]}" >&2
+  exit 3
 }
 
+# Clang builds Lockstep sooner, but only Debian is known to have its version.
+compiler=g++
+if grep -qsx ID=debian /etc/os-release; then compiler=clang++-19; fi
+compiler=${CXX:-$compiler}
+
 ensure_build_tools() {
-  ensure_packages ca-certificates ccache clang-19 cmake g++ git libabsl-dev libcli11-dev \
-    libfp16-dev libgmock-dev libgtest-dev libprotobuf-dev libpugixml-dev libxxhash-dev lld-19 \
-    ninja-build nlohmann-json3-dev pkg-config protobuf-compiler python3 python3-venv zlib1g-dev
+  local packages
+  mapfile -t packages < <(grep -v '^#' "$root/scripts/packages.txt")
+  [[ $compiler != clang++-19 ]] || packages+=(clang-19 lld-19)
+  ensure_packages "${packages[@]}" ccache libgmock-dev libgtest-dev
 }
 
 # install_once FOLDER VERSION COMMAND...: an interrupted or outdated install starts afresh.
@@ -44,7 +53,10 @@ make_venv() {
   local folder=$1
   shift
   say "installing into ${folder#"$root"/}: $*"
-  python3 -m venv "$folder" && "$folder/bin/pip" install -q --disable-pip-version-check "$@"
+  python3 -m venv "$folder" && "$folder/bin/pip" install -q --disable-pip-version-check "$@" && return
+  say "could not install them. See why with:"
+  echo "  python3 -m venv ${folder@Q} && ${folder@Q}/bin/pip install ${*@Q}" >&2
+  exit 3
 }
 
 # Only the versions that Lockstep opens count.

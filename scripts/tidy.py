@@ -54,7 +54,7 @@ def passes(unit: Path, version: bytes) -> bool:
 def main() -> int:
     PASSED.mkdir(parents=True, exist_ok=True)
     # Only the compiler that wrote a precompiled header can read it.
-    commands = re.sub(r" -include-pch \S+", "", Path("build/compile_commands.json").read_text())
+    commands = re.sub(r" -include(-pch)? \S+", "", Path("build/compile_commands.json").read_text())
     COMMANDS.mkdir(exist_ok=True)
     (COMMANDS / "compile_commands.json").write_text(commands)
     version = subprocess.check_output([TIDY, "--version"])

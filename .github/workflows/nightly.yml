@@ -43,37 +43,34 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        name: [cuda, inductor]
+        name: [cuda, inductor, triton]
         shard: [0, 1, 2, 3]
         include:
-          - { name: cuda, target: cuda }
-          - { name: inductor, target: "torch:inductor" }
+          - { name: cuda, target: cuda, device: sim }
+          - { name: inductor, target: "torch:inductor", device: cpu }
+          - { name: triton, target: "torch:inductor", device: sim }
     steps:
       - uses: actions/checkout@v7
-      - uses: ./.github/actions/build
-        with:
-          variant: ${{ matrix.name }}
       - name: Carry the corpus over from the last night
         uses: actions/cache@v6
         with:
           path: guided-corpus
           key: corpus-${{ matrix.name }}-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: corpus-${{ matrix.name }}-${{ matrix.shard }}-
-      - name: Fuzz
+      - uses: ./
         # On the step, not the job: a job that times out is cancelled, and uploads nothing.
-        timeout-minutes: 310
-        env:
-          TARGET: ${{ matrix.target }}
-          SHARD: ${{ matrix.shard }}
-        # Status 1 is a new finding or a sanitizer report, which the last job reports.
-        run: |
-          ./run fuzz --target "$TARGET" --seed "$GITHUB_RUN_NUMBER" --shard "$SHARD/$SHARDS" \
-            --time "$TIME" --guided --guided-corpus guided-corpus --out out || [ $? -eq 1 ]
-      - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
+        timeout-minutes: 330
         with:
-          name: shard-${{ matrix.name }}-${{ matrix.shard }}
-          path: out
+          target: ${{ matrix.target }}
+          time: ${{ env.TIME }}
+          out: shard-${{ matrix.name }}-${{ matrix.shard }}
+          fail-on-findings: false # The last job reports them.
+          options: |
+            --device=${{ matrix.device }}
+            --seed=${{ github.run_number }}
+            --shard=${{ matrix.shard }}/${{ env.SHARDS }}
+            --guided
+            --guided-corpus=guided-corpus
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
@@ -121,3 +118,7 @@ jobs:
           path: |
             nightly
             !nightly/history
+      # `merge` cannot miss a target of which no shard is left.
+      - name: Fail if a shard was lost
+        if: ${{ !cancelled() && needs.fuzz.result != 'success' }}
+        run: exit 3

@@ -20,20 +20,21 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v7
-      - uses: ./.github/actions/build
+      - uses: ./
+        with:
+          target: cuda
+          options: --programs=1000
       - name: Conformance suite
-        run: ./run conform --out out/conform
-      - name: Seeded campaign
         if: ${{ !cancelled() }}
-        run: ./run fuzz --seed 1 --programs 1000 --out out/fuzz
+        run: ./run conform --out conform
       - name: Summary
         if: ${{ !cancelled() }}
-        run: cat out/*/summary.md >> "$GITHUB_STEP_SUMMARY"
+        run: cat conform/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: reports
-          path: out
+          name: conform
+          path: conform
 
   test:
     runs-on: ubuntu-latest

@@ -26,6 +26,24 @@ bool TryTarget(const TargetChoice& choice, const std::string& title, Rows& rows)
   return subject.ok();
 }
 
+// What people come for, each with a command that works here or with what it lacks.
+Rows Jobs(bool has_cuda, bool has_torch, bool has_compiler) {
+  const auto with_torch = [&](const char* job, const std::string& command) {
+    return std::vector<std::string>{has_torch ? "ready" : "not yet", job,
+                                    has_torch ? command : "needs PyTorch: pip install torch"};
+  };
+  const std::string target = has_compiler ? "torch:inductor" : "torch:aot_eager";
+  return {
+      has_torch && !has_compiler
+          ? std::vector<std::string>{"not yet", "Check a script", "Inductor needs a C++ compiler"}
+          : with_torch("Check a script", "lockstep check train.py"),
+      with_torch("Test a backend",
+                 "lockstep conform --ops --target torch:backend=NAME --preload FILE.py"),
+      has_cuda && !has_torch
+          ? std::vector<std::string>{"ready", "Fuzz a compiler", "lockstep fuzz --target cuda"}
+          : with_torch("Fuzz a compiler", "lockstep fuzz --target " + target)};
+}
+
 }  // namespace
 
 Result Doctor(const Options& options) {
@@ -43,7 +61,8 @@ Result Doctor(const Options& options) {
   }
   const char* compiler = std::getenv("CXX");
   const std::string cxx = compiler != nullptr && *compiler != '\0' ? compiler : "g++";
-  rows.push_back({Succeeds({cxx, "--version"}) ? "ok" : "missing", "C++ compiler",
+  const bool has_compiler = Succeeds({cxx, "--version"});
+  rows.push_back({has_compiler ? "ok" : "missing", "C++ compiler",
                   cxx + ", which torch:inductor needs on a CPU"});
 
   // Last, since it starts the CUDA driver in this process.
@@ -55,7 +74,7 @@ Result Doctor(const Options& options) {
                           "  " + component.name, OneLine(component.detail, 1000)});
   }
   rows.insert(rows.begin() + 1, components.begin(), components.end());
-  Print(Columns(rows));
+  Print(Columns(Jobs(has_cuda, has_torch, has_compiler)) + "\n" + Columns(rows));
   // One kind of target is enough to work with, unless a Python was asked for.
   return (options.pythons.empty() ? has_cuda || has_torch : has_torch) ? kNothingNew : kBroken;
 }

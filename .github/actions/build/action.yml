@@ -1,9 +1,5 @@
 name: Build Lockstep
-description: Builds build/lockstep in a Debian 12 container, with the compiler cache of earlier runs.
-inputs:
-  variant:
-    description: Tells apart the jobs of a matrix that compile different things.
-    default: all
+description: Builds build/lockstep, with the compiler cache of earlier runs.
 runs:
   using: composite
   steps:
@@ -11,10 +7,9 @@ runs:
       with:
         path: ~/.cache/ccache
         # A key is saved once, so jobs that compile different things must not share one.
-        key: ccache-${{ github.workflow }}-${{ github.job }}-${{ inputs.variant }}-${{ github.sha }}
+        key: ccache-${{ github.workflow }}-${{ github.job }}-${{ github.sha }}
         restore-keys: |
-          ccache-${{ github.workflow }}-${{ github.job }}-${{ inputs.variant }}-
-          ccache-${{ github.workflow }}-
+          ccache-${{ github.workflow }}-${{ github.job }}-
           ccache-
     - run: ./run build
       shell: bash
