@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Lockstep VERSION 0.1.0 LANGUAGES CXX)
+project(Lockstep VERSION 0.1.0 LANGUAGES NONE)
 
 option(LOCKSTEP_TESTS "Build the tests and benchmarks" ON)
 option(LOCKSTEP_WERROR "Treat warnings as errors" ON)
@@ -11,6 +11,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
+
+include(cmake/Dependencies.cmake)
+
 # Assertions stay on: a harness that judges compilers must not run past a broken invariant.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
@@ -21,7 +24,6 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-comp
 add_compile_options(-ffp-contract=off)
 add_link_options(-static-libstdc++ -static-libgcc)
 
-include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 foreach(folder program reference python compiled generators oracles reports corpus harness)

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -15,6 +18,8 @@ namespace lockstep {
 struct DrawnSetting {
   double chance = 0;
   std::vector<Arg> choices;
+  bool (*suits)(const Program&) = nullptr;  // Null: any program.
+  double each = 0;                          // If set, it gets each entry with this chance instead.
 };
 
 struct TargetInfo {
@@ -40,6 +45,9 @@ struct TargetInfo {
   std::vector<std::string> caveats;  // What a reader of its results must know.
   std::vector<DrawnSetting> drawn_settings;
   bool flushes_subnormals = false;  // Unless RunOptions::keep_subnormals is set.
+  bool has_graph_tier = false;      // It takes RunOptions::graph_only.
+  // What Observation::reached may name, each with the reason if no program can reach it here.
+  std::map<std::string, std::string> parts;
 };
 
 // A program that goes wrong, first at `stage`.
@@ -70,6 +78,29 @@ struct RunOptions {
   bool clean_state = false;
   bool keep_subnormals = false;
   std::set<std::string> switched_off;  // Names from Target::Switches.
+  // The last stage optimises its graph and then runs that op by op, with no kernel built.
+  bool graph_only = false;
+  bool list_reached = false;
+};
+
+// Programs that the installed compiler itself supplies.
+class Examples {
+ public:
+  enum class Kind : uint8_t {
+    kPattern,  // What one of its rewrites is meant to match.
+    kOp,       // One op, with arguments from its tests.
+  };
+  struct Example {
+    Program program;
+    bool needs_its_data = false;  // Other elements would break a rule that nothing checks.
+  };
+
+  virtual ~Examples() = default;
+
+  // Successive numbers go through all that there are, in an order that the seed decides. Nullopt if
+  // no program can hold this one. Safe to call from several threads.
+  virtual absl::StatusOr<std::optional<Example>> Get(Kind kind, uint64_t seed, uint64_t number,
+                                                     DType dtype) = 0;
 };
 
 // A compiler under test. One object serves one thread.
@@ -93,6 +124,9 @@ class Target {
   // A hint that these programs will go through the whole target next, for a compiler that is
   // cheaper on several at once. It changes no result: what goes wrong here is left for Run to meet.
   virtual void Anticipate(const std::vector<Program>& /*programs*/) {}
+
+  // Null if the compiler has none.
+  virtual std::unique_ptr<Examples> OpenExamples() { return nullptr; }
 
   // The text of a repro.py that shows the bug without Lockstep, if the target can write one.
   virtual absl::StatusOr<std::string> Reproducer(const Reproduction& /*bug*/) {

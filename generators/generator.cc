@@ -2,6 +2,7 @@
 
 #include "generators/builder.h"
 #include "generators/moves/moves.h"
+#include "generators/near_miss.h"
 #include "generators/signature.h"
 #include "generators/vetting.h"
 #include "program/status.h"
@@ -12,6 +13,21 @@ namespace {
 constexpr int kPlans = 40;
 // A plan gets several tries, so that the plans that are hard to meet do not become rare.
 constexpr int kTriesPerPlan = 4;
+constexpr int kTriesForANearMiss = 3;
+
+void MissNearly(const Profile& profile, Random& random, GeneratedProgram& generated) {
+  for (int tries = 0; tries < kTriesForANearMiss; ++tries) {
+    std::optional<Program> changed = NearMissOf(profile, generated.program, random);
+    if (!changed ||
+        AnalyseFeatures(*changed).families != AnalyseFeatures(generated.program).families)
+      continue;
+    absl::StatusOr<GeneratedProgram> vetted =
+        gen::Vet(profile, *std::move(changed), /*is_near_miss=*/true);
+    if (!vetted.ok()) continue;
+    generated = *std::move(vetted);
+    return;
+  }
+}
 
 }  // namespace
 
@@ -40,6 +56,8 @@ absl::StatusOr<GeneratedProgram> Generator::Generate(uint64_t seed, uint64_t ind
       if (!generated.ok()) continue;
       const bool wants_gradients = !plan.no_grad && IsFloating(plan.dtype) && tries < 2;
       if (wants_gradients && !gen::ComparesGradients(generated->expected)) continue;
+      const double near_miss = profile_->chances.near_miss * (plan.blocks ? 2 : 1);
+      if (near_miss > 0 && random.Chance(near_miss)) MissNearly(*profile_, random, *generated);
       generated->program.name = absl::StrCat("seed", seed, "_", index);
       return generated;
     }

@@ -18,6 +18,7 @@ struct Profile;
 struct GeneratedProgram {
   Program program;
   Observation expected;
+  bool against_eager = false;  // Only a campaign makes such a one; see Trial.
 };
 
 // The names of the built-in profiles, "default" first.

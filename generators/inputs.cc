@@ -21,7 +21,11 @@ void DrawLayout(uint64_t seed, bool may_overlap_itself, Binding& binding) {
   Random random(seed);
   std::vector<size_t> order(sizes.size());
   std::iota(order.rbegin(), order.rend(), 0);
-  if (random.Chance(0.6)) random.Shuffle(order);
+  if (sizes.size() >= 4 && random.Chance(0.5)) {  // Channels last.
+    std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+  } else if (random.Chance(0.6)) {
+    random.Shuffle(order);
+  }
   if (random.Chance(0.4)) binding.offset = random.Between(1, 5);
   const bool gaps = random.Chance(0.4);
   const bool broadcasts = random.Chance(0.12) && may_overlap_itself;
@@ -275,6 +279,19 @@ Value* NewTensor(Builder& builder, const Wish& wish, const Extents& shape) {
     });
   }
   return NewInput(builder, wish, dtype, shape, overlapped);
+}
+
+Value* NewWeight(Builder& builder, const Wish& wish, const Extents& shape) {
+  if (!IsConstant(shape) || !builder.sees_inputs() ||
+      Product(shape).max() > builder.plan().max_elements) {
+    return NewTensor(builder, wish, shape);
+  }
+  const DType dtype = FreshDType(builder, wish);
+  const Input input{.name = builder.FreshName("x"), .kind = Input::Kind::kParameter};
+  CallInput weight =
+      DrawCallInput(builder, wish, dtype, SizesInCall(shape, 0), input.name, 0, kContiguous);
+  weight.binding.requires_grad = DrawRequiresGrad(builder, wish, dtype);
+  return builder.AddInput(input, std::vector(builder.calls(), weight));
 }
 
 Value* NewOverlappingTensor(Builder& builder, const Wish& wish, const Extents& shape,

@@ -19,6 +19,9 @@ DType FreshDType(Builder& builder, const Wish& wish);
 // a visible jagged value, whose offsets the new one shares.
 Value* NewTensor(Builder& builder, const Wish& wish, const Extents& shape);
 
+// A parameter with the same elements in every call, where the shape and the scope allow one.
+Value* NewWeight(Builder& builder, const Wish& wish, const Extents& shape);
+
 // An input that shares the storage of `other` in some or all calls.
 Value* NewOverlappingTensor(Builder& builder, const Wish& wish, const Extents& shape,
                             const Value& other);

@@ -53,6 +53,12 @@ Generator Without(const Generator& generator, const std::set<std::string>& unsup
   return Generator(std::make_shared<const Profile>(std::move(profile)));
 }
 
+Generator WithFamiliesTimes(const Generator& generator, double factor) {
+  Profile profile = generator.profile();
+  for (double& chance : profile.chances.families) chance = std::min(chance * factor, 1.0);
+  return Generator(std::make_shared<const Profile>(std::move(profile)));
+}
+
 Generator WithOpFactors(const Generator& generator, const std::map<std::string, double>& factors) {
   Profile profile = generator.profile();
   for (const auto& [name, factor] : factors) Scale(name, factor, profile.weights);

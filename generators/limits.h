@@ -14,4 +14,6 @@ Generator Without(const Generator& generator, const std::set<std::string>& unsup
 // Multiplies the weights of those ops, and of the moves that write them.
 Generator WithOpFactors(const Generator& generator, const std::map<std::string, double>& factors);
 
+Generator WithFamiliesTimes(const Generator& generator, double factor);
+
 }  // namespace lockstep

@@ -32,15 +32,19 @@ bool CanBeMutated(const Program& program) {
 
 std::span<const gen::Mutator> gen::Mutators() { return kMutators; }
 
-std::optional<GeneratedProgram> gen::Commit(const Profile& profile, const Program& original,
-                                            Program changed) {
+bool gen::Tidy(const Program& original, Program& changed) {
   // The edits below assume a well-formed program.
-  if (!CheckProgram(changed).ok()) return std::nullopt;
+  if (!CheckProgram(changed).ok()) return false;
   RemoveDeadCode(changed);
   NormaliseNames(changed);
   changed.name = original.name;
-  if (changed == original ||
-      CountNonlinearRuleOutputs(changed) > CountNonlinearRuleOutputs(original) ||
+  return changed != original &&
+         CountNonlinearRuleOutputs(changed) <= CountNonlinearRuleOutputs(original);
+}
+
+std::optional<GeneratedProgram> gen::Commit(const Profile& profile, const Program& original,
+                                            Program changed) {
+  if (!Tidy(original, changed) ||
       CountOps(changed) > std::max(3 * profile.max_ops, CountOps(original))) {
     return std::nullopt;
   }

@@ -5,17 +5,13 @@
 #include <algorithm>
 #include <map>
 
-#include "generators/mutation.h"
+#include "absl/strings/str_cat.h"
 #include "program/features.h"
 #include "program/op_spec.h"
-#include "program/status.h"
 #include "program/traverse.h"
 
 namespace lockstep {
 namespace {
-
-constexpr int kCandidates = 12;
-constexpr size_t kMostParents = 512;
 
 uint64_t Trait(absl::string_view subject, absl::string_view circumstance) {
   return XXH64(circumstance.data(), circumstance.size(), XXH64(subject.data(), subject.size(), 0));
@@ -67,44 +63,17 @@ std::vector<uint64_t> TraitsOf(const Program& program) {
 
 }  // namespace
 
-int NoveltyGuide::Remember(const Program& program) {
+int TestedTraits::Remember(const Program& program) {
   int fresh = 0;
   for (const uint64_t trait : TraitsOf(program)) fresh += seen_.insert(trait).second;
-  if (fresh == 0) return 0;
-  if (parents_.size() < kMostParents) parents_.emplace_back();
-  parents_[remembered_++ % kMostParents] = program;
   return fresh;
 }
 
-// Counted against the size, or the largest candidate would always win.
-double NoveltyGuide::Novelty(const Program& program) const {
+double TestedTraits::NoveltyOf(const Program& program) const {
   const std::vector<uint64_t> traits = TraitsOf(program);
   const auto unseen = std::count_if(traits.begin(), traits.end(),
                                     [&](uint64_t trait) { return !seen_.contains(trait); });
   return static_cast<double>(unseen) / static_cast<double>(traits.size() + 20);
-}
-
-absl::StatusOr<GeneratedProgram> NoveltyGuide::Choose(uint64_t index) const {
-  Random random = Random::Stream(~seed_, index);
-  GeneratedProgram best;
-  double best_novelty = -1;
-  for (int i = 0; i < kCandidates; ++i) {
-    std::optional<GeneratedProgram> candidate;
-    if (!parents_.empty() && random.Chance(0.4)) {
-      const Program& parent = random.Pick(parents_);
-      candidate = random.Chance(0.25)
-                      ? CrossOver(generator_.profile(), parent, random.Pick(parents_), random)
-                      : Mutate(generator_.profile(), parent, random);
-    }
-    if (!candidate) {
-      ASSIGN_OR_RETURN(candidate, generator_.Generate(seed_, index * kCandidates + i));
-    }
-    const double novelty = Novelty(candidate->program);
-    if (novelty <= best_novelty) continue;
-    best_novelty = novelty;
-    best = *std::move(candidate);
-  }
-  return best;
 }
 
 }  // namespace lockstep

@@ -9,6 +9,9 @@ namespace {
 
 constexpr std::array kEmphasis = {0.05, 1.0, 1.0, 1.0, 4.0};
 constexpr std::array kMoveEmphasis = {0.3, 1.0, 1.0, 2.5};
+constexpr int64_t kElementsOfABlocksInput = 400;
+// Many rewrites apply to inference alone.
+constexpr double kInferenceShareOfBlocks = 0.3;
 
 Profile::Weights DrawWeights(const Profile& profile, Random& random) {
   Profile::Weights weights = profile.weights;
@@ -21,9 +24,39 @@ Profile::Weights DrawWeights(const Profile& profile, Random& random) {
   }
   // A favourite op meets itself and its neighbours far more often than its weight would let it.
   if (random.Chance(0.5)) weights.ops[PickWeighted(random, profile.weights.ops)] += total / 8;
-  for (double& weight : weights.moves) weight *= random.Pick(kMoveEmphasis);
+  for (size_t i = 0; i < weights.moves.size(); ++i) {
+    if (!Moves()[i].is_block) weights.moves[i] *= random.Pick(kMoveEmphasis);
+  }
   weights.moves[kSingleOpMove] = profile.weights.moves[kSingleOpMove];
   return weights;
+}
+
+// Draws nothing for a chance of 0, so that a profile without the property keeps its programs.
+bool Has(double chance, Random& random) { return chance > 0 && random.Chance(chance); }
+
+void DrawRealSizes(const Profile& profile, bool vary, Random& random, Plan& plan) {
+  // A size that varies is small in some calls, so that it crosses the compiler's thresholds.
+  const auto draw = [&](const std::vector<int64_t>& from, bool varying) {
+    const int64_t large_call = random.Between(0, plan.calls - 1);
+    return Extent::PerCall(varying ? plan.calls : 1, [&](int call) {
+      return random.Pick(varying && call != large_call && random.Chance(0.6) ? profile.sizes
+                                                                             : from);
+    });
+  };
+  int64_t elements = 0;
+  if (Has(profile.chances.matrices, random)) {
+    plan.sizes = {draw(profile.matrix_sizes, vary), draw(profile.matrix_sizes, false),
+                  draw(profile.matrix_sizes, false)};
+    elements = std::max(plan.sizes[0].max(), plan.sizes[1].max());
+    elements *= std::max(elements, plan.sizes[2].max());
+  } else if (Has(profile.chances.long_dimension, random)) {
+    plan.sizes[0] = plan.sizes[1] = draw(profile.long_sizes, vary);
+    elements = 2 * plan.sizes[0].max();
+  } else if (plan.blocks) {
+    elements = kElementsOfABlocksInput;
+  }
+  plan.max_input_elements = std::max(plan.max_input_elements, elements);
+  plan.max_elements = std::max(plan.max_elements, 3 * elements);
 }
 
 void DrawSizes(const Profile& profile, Random& random, Plan& plan) {
@@ -42,6 +75,7 @@ void DrawSizes(const Profile& profile, Random& random, Plan& plan) {
     plan.max_input_elements = std::max(plan.max_input_elements, edge * (edge > 200 ? 2 : 6));
     plan.max_elements = std::max(plan.max_elements, 2 * plan.max_input_elements);
   }
+  DrawRealSizes(profile, vary, random, plan);
   if (plan.empty_tensors) {
     const int64_t empty_call = random.Between(0, plan.calls - 1);
     const Extent usual = plan.sizes[0];
@@ -78,6 +112,8 @@ Plan DrawPlan(const Profile& profile, Random& random) {
   plan.strided = random.Chance(boost * chances.strided_inputs) ? 0.6 : 0;
   plan.overlap = random.Chance(boost * chances.overlapping_inputs) ? 0.6 : 0;
   plan.scalar_value = random.Chance(boost * chances.scalar_values) ? 0.5 : 0;
+  plan.blocks = Has(chances.blocks, random);
+  if (plan.blocks && chances.no_grad > 0) plan.no_grad |= random.Chance(kInferenceShareOfBlocks);
   DrawSizes(profile, random, plan);
   return plan;
 }

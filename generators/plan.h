@@ -28,6 +28,7 @@ struct Plan {
   bool vary_scalars = false;
   bool empty_tensors = false;
   bool rich_signature = false;
+  bool blocks = false;
 
   // Chances for each operand or input.
   double other_dtype = 0;

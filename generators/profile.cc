@@ -50,6 +50,8 @@ absl::StatusOr<proto::Profile> OnItsBase(const proto::Profile& message) {
                    BuiltIn(message.base().empty() ? kDefaultProfile : message.base()));
   if (!message.sizes().empty()) merged.clear_sizes();
   if (!message.edge_sizes().empty()) merged.clear_edge_sizes();
+  if (!message.matrix_sizes().empty()) merged.clear_matrix_sizes();
+  if (!message.long_sizes().empty()) merged.clear_long_sizes();
   merged.MergeFrom(message);
   return merged;
 }
@@ -89,7 +91,8 @@ absl::Status CheckNumbers(const proto::Profile& message) {
   RETURN_IF_ERROR(CheckWithin("max_calls", message.max_calls(), 1, gen::kMaxGeneratedCalls));
   RETURN_IF_ERROR(CheckWithin("max_depth", message.max_depth(), 1, 6));
   RETURN_IF_ERROR(CheckWithin("max_elements", message.max_elements(), 1, kLargestSize));
-  for (const auto* sizes : {&message.sizes(), &message.edge_sizes()}) {
+  for (const auto* sizes :
+       {&message.sizes(), &message.edge_sizes(), &message.matrix_sizes(), &message.long_sizes()}) {
     for (const int64_t size : *sizes) RETURN_IF_ERROR(CheckWithin("a size", size, 1, kLargestSize));
   }
   const proto::Profile::Chances& chances = message.chances();
@@ -98,7 +101,8 @@ absl::Status CheckNumbers(const proto::Profile& message) {
     RETURN_IF_ERROR(
         CheckWithin(field->name(), chances.GetReflection()->GetDouble(chances, field), 0, 1));
   }
-  return absl::OkStatus();
+  return CheckWithin("pattern_example and op_example together",
+                     chances.pattern_example() + chances.op_example(), 0, 1);
 }
 
 // Sets `weights[i]` wherever an entry names `names[i]`.
@@ -212,7 +216,13 @@ Profile::Chances ChancesOf(const proto::Profile::Chances& chances) {
           .edge_size = chances.edge_size(),
           .small_ints = chances.small_ints(),
           .hard_data = chances.hard_data(),
-          .compile_options = chances.compile_options()};
+          .compile_options = chances.compile_options(),
+          .blocks = chances.blocks(),
+          .near_miss = chances.near_miss(),
+          .matrices = chances.matrices(),
+          .long_dimension = chances.long_dimension(),
+          .pattern_example = chances.pattern_example(),
+          .op_example = chances.op_example()};
 }
 
 uint64_t HashOf(proto::Profile message) {
@@ -235,6 +245,8 @@ absl::StatusOr<Profile> Resolve(const proto::Profile& message) {
                   .exact = message.exact(),
                   .sizes = {message.sizes().begin(), message.sizes().end()},
                   .edge_sizes = {message.edge_sizes().begin(), message.edge_sizes().end()},
+                  .matrix_sizes = {message.matrix_sizes().begin(), message.matrix_sizes().end()},
+                  .long_sizes = {message.long_sizes().begin(), message.long_sizes().end()},
                   .chances = ChancesOf(message.chances())};
   const Vocabulary names;
   RETURN_IF_ERROR(Assign(message.dtypes(), names.dtypes, "dtype", profile.dtypes));

@@ -29,6 +29,12 @@ struct Profile {
     double small_ints = 0;
     double hard_data = 0;
     double compile_options = 0;
+    double blocks = 0;
+    double near_miss = 0;
+    double matrices = 0;
+    double long_dimension = 0;
+    double pattern_example = 0;
+    double op_example = 0;
   };
 
   // Parallel to gen::DrawableOps() and to gen::Moves().
@@ -48,6 +54,8 @@ struct Profile {
   bool exact = false;
   std::vector<int64_t> sizes;
   std::vector<int64_t> edge_sizes;
+  std::vector<int64_t> matrix_sizes;
+  std::vector<int64_t> long_sizes;
 
   Chances chances;
   std::vector<double> dtypes;  // Parallel to kStorageDTypes.

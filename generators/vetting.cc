@@ -16,6 +16,7 @@ namespace {
 constexpr int kOpsOfAllFamilies = 15;
 constexpr double kMostUndecidedValues = 0.1;
 constexpr double kMostUndecidedGradients = 0.2;
+constexpr double kLeewayOfNearMisses = 3;
 
 struct Tally {
   void Add(const ObservedTensor& tensor) {
@@ -37,7 +38,7 @@ struct Tally {
 
 }  // namespace
 
-absl::StatusOr<GeneratedProgram> Vet(const Profile& profile, Program program) {
+absl::StatusOr<GeneratedProgram> Vet(const Profile& profile, Program program, bool is_near_miss) {
   if (program.body.ops.empty()) return Invalid("no op could be drawn");
   if (CountOps(program) > 3 * profile.max_ops + kOpsOfAllFamilies) return Invalid("too many ops");
   RETURN_IF_ERROR(CheckProgram(program));
@@ -56,8 +57,9 @@ absl::StatusOr<GeneratedProgram> Vet(const Profile& profile, Program program) {
     }
   }
   if (profile.exact && (values.rounded || gradients.rounded)) return Invalid("a result is rounded");
-  if (values.undecided > kMostUndecidedValues * values.elements ||
-      gradients.undecided > kMostUndecidedGradients * gradients.elements) {
+  const double leeway = is_near_miss ? kLeewayOfNearMisses : 1;
+  if (values.undecided > leeway * kMostUndecidedValues * values.elements ||
+      gradients.undecided > leeway * kMostUndecidedGradients * gradients.elements) {
     return Invalid("too many elements are undecided");
   }
   return GeneratedProgram{std::move(program), std::move(expected)};

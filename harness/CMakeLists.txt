@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 # Each room links only those before it, so a hit flows one way.
 foreach(room judge triage campaign commands)
   add_subdirectory(${room})

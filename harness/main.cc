@@ -255,6 +255,15 @@ class CommandLine {
     AddGeneratorOptions(fuzz);
     AddDuration(fuzz, "--time", options_.seconds, "How long (1m, unless there is --programs)");
     AddOut(fuzz, "--out", "DIR", options_.out, "For findings and reports (lockstep-out)");
+    AddParsed(
+        fuzz, "--tier", "NAME",
+        "On Inductor, build kernels for every program (full), for none (graph), or for some (both)",
+        "both, graph or full", [this](const std::string& text) {
+          options_.tier = text == "graph"  ? Tier::kGraph
+                          : text == "full" ? Tier::kFull
+                                           : Tier::kBoth;
+          return text == "both" || options_.tier != Tier::kBoth;
+        });
     fuzz.add_flag("--guided", options_.guided, "Steer by coverage");
     AddPath(fuzz, "--guided-corpus", "DIR", options_.guided_corpus,
             "Where --guided keeps its programs");

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "program/data.h"
 #include "program/listing.h"
 #include "program/subnormals.h"
 
@@ -16,39 +17,10 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kUndecidedShare = 0.1;
 
-double RadiusAt(const ObservedTensor& tensor, size_t i) {
-  return tensor.radii.empty() ? 0 : tensor.radii[i];
-}
-
-double ValueAt(const ObservedTensor& tensor, size_t i) {
-  return tensor.ints.empty() ? tensor.reals[i] : static_cast<double>(tensor.ints[i]);
-}
-
 std::string TextAt(const ObservedTensor& tensor, size_t i) {
   if (!tensor.ints.empty()) return absl::StrCat(tensor.ints[i]);
   if (tensor.dtype == DType::kFloat64) return FloatText(tensor.reals[i]);
   return absl::StrFormat("%.9g", tensor.reals[i]);
-}
-
-// How far the actual element is from the expected one: infinite if only one is NaN.
-double ErrorAt(const ObservedTensor& expected, const ObservedTensor& actual, size_t i) {
-  if (!expected.ints.empty()) {
-    const int64_t wanted = expected.ints[i];
-    const int64_t got = actual.ints[i];
-    const auto tie = expected.alternatives.find(static_cast<int64_t>(i));
-    if (tie != expected.alternatives.end() &&
-        std::find(tie->second.begin(), tie->second.end(), got) != tie->second.end()) {
-      return 0;
-    }
-    // Unsigned, so that the distance between the limits of int64 does not overflow.
-    return static_cast<double>(static_cast<uint64_t>(std::max(wanted, got)) -
-                               static_cast<uint64_t>(std::min(wanted, got)));
-  }
-  const double wanted = expected.reals[i];
-  const double got = actual.reals[i];
-  if (wanted == got || (std::isnan(wanted) && std::isnan(got))) return 0;
-  const double error = std::abs(wanted - got);
-  return std::isnan(error) ? kInfinity : error;
 }
 
 std::vector<int64_t> Unravel(int64_t flat, const std::vector<int64_t>& sizes) {
@@ -93,6 +65,51 @@ std::optional<ElementDifference> CompareElements(const ObservedTensor& expected,
 }
 
 }  // namespace
+
+double RadiusAt(const ObservedTensor& tensor, size_t i) {
+  return tensor.radii.empty() ? 0 : tensor.radii[i];
+}
+
+double ValueAt(const ObservedTensor& tensor, size_t i) {
+  return tensor.ints.empty() ? tensor.reals[i] : static_cast<double>(tensor.ints[i]);
+}
+
+double ErrorAt(const ObservedTensor& expected, const ObservedTensor& actual, size_t i) {
+  if (!expected.ints.empty()) {
+    const int64_t wanted = expected.ints[i];
+    const int64_t got = actual.ints[i];
+    const auto tie = expected.alternatives.find(static_cast<int64_t>(i));
+    if (tie != expected.alternatives.end() &&
+        std::find(tie->second.begin(), tie->second.end(), got) != tie->second.end()) {
+      return 0;
+    }
+    // Unsigned, so that the distance between the limits of int64 does not overflow.
+    return static_cast<double>(static_cast<uint64_t>(std::max(wanted, got)) -
+                               static_cast<uint64_t>(std::min(wanted, got)));
+  }
+  const double wanted = expected.reals[i];
+  const double got = actual.reals[i];
+  if (wanted == got || (std::isnan(wanted) && std::isnan(got))) return 0;
+  const double error = std::abs(wanted - got);
+  return std::isnan(error) ? kInfinity : error;
+}
+
+bool HaveSameForm(const ObservedTensor& a, const ObservedTensor& b) {
+  return a.sizes == b.sizes && a.reals.size() == b.reals.size() && a.ints.size() == b.ints.size();
+}
+
+void AllowDeviations(const ObservedTensor& other, double times, ObservedTensor& expected) {
+  if (!HaveSameForm(expected, other)) return;
+  for (size_t i = 0; i < expected.element_count(); ++i) {
+    const bool overflows_alike =
+        !expected.reals.empty() && std::isinf(expected.reals[i]) &&
+        NearestRepresentable(other.reals[i], expected.dtype) == expected.reals[i];
+    const double radius = overflows_alike ? 0 : times * ErrorAt(expected, other, i);
+    if (radius <= RadiusAt(expected, i)) continue;
+    expected.radii.resize(expected.element_count());
+    expected.radii[i] = radius;
+  }
+}
 
 double ScaleOf(const ObservedTensor& tensor) {
   // Long double has the range for the square of any double.

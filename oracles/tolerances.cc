@@ -5,30 +5,11 @@
 #include "oracles/tensors.h"
 #include "program/data.h"
 #include "program/dtype_limits.h"
+#include "program/run_settings.h"
 #include "program/traverse.h"
 
 namespace lockstep {
 namespace {
-
-// The fewest significant bits of any float that the program names.
-int LowestPrecision(const Program& program) {
-  int precision = FormatOf(DType::kFloat64).precision;
-  const auto note = [&precision](DType dtype) {
-    if (IsFloating(dtype)) precision = std::min(precision, FormatOf(dtype).precision);
-  };
-  for (const Call& call : program.calls) {
-    for (const Storage& storage : call.storages) note(storage.dtype);
-  }
-  ForEachOp(program, [&](const Op& op) {
-    for (const Arg& arg : op.args) {
-      if (arg.kind == Arg::Kind::kDType) note(arg.dtype);
-      for (const Arg& item : arg.items) {
-        if (item.kind == Arg::Kind::kDType) note(item.dtype);
-      }
-    }
-  });
-  return precision;
-}
 
 // The root mean square of the rounding in `tensor`, as far as its twin shows it.
 double NoiseOf(const ObservedTensor& tensor, const ObservedTensor* twin, int program_precision) {
@@ -45,6 +26,7 @@ double NoiseOf(const ObservedTensor& tensor, const ObservedTensor* twin, int pro
 // before a norm is. Eager then nearly misses the tolerance itself, and its own error is the
 // measure.
 void Widen(ObservedTensor& tensor, const ObservedTensor* twin, int program_precision) {
+  if (twin != nullptr && tensor.reals.empty()) AllowDeviations(*twin, 1, tensor);
   if (tensor.reals.empty()) return;
   constexpr double kTimesTheNoise = 32;
   const int precision = std::min(program_precision, FormatOf(tensor.dtype).precision);
@@ -55,6 +37,17 @@ void Widen(ObservedTensor& tensor, const ObservedTensor* twin, int program_preci
   tensor.radii.clear();
   for (double value : tensor.reals) {
     tensor.radii.push_back(std::isfinite(value) ? std::max(tolerance * std::abs(value), least) : 0);
+  }
+  // A compiler that keeps more digits than eager may give the twin's result.
+  if (twin != nullptr && program_precision < FormatOf(DType::kFloat64).precision) {
+    AllowDeviations(*twin, 2, tensor);
+  }
+}
+
+// Where the derivative does not exist, formulas that are equal elsewhere part ways.
+void AllowAnythingIfNotFinite(ObservedTensor& gradient) {
+  for (size_t i = 0; i < gradient.radii.size(); ++i) {
+    if (!std::isfinite(gradient.reals[i])) gradient.radii[i] = INFINITY;
   }
 }
 
@@ -72,7 +65,9 @@ void WidenCall(const Call& call, CallObservation& eager, const CallObservation& 
   for (size_t i = 0; i < eager.gradients.size(); ++i) {
     std::optional<ObservedTensor>& gradient = eager.gradients[i];
     const std::optional<ObservedTensor>* other = Find(twin.gradients, i);
-    if (gradient) Widen(*gradient, other != nullptr && *other ? &**other : nullptr, precision);
+    if (!gradient) continue;
+    Widen(*gradient, other != nullptr && *other ? &**other : nullptr, precision);
+    AllowAnythingIfNotFinite(*gradient);
   }
   for (size_t i = 0; i < eager.storages.size() && i < call.storages.size(); ++i) {
     const bool written = EncodeElements(eager.storages[i]) != InitialBytes(call.storages[i]);
@@ -81,6 +76,26 @@ void WidenCall(const Call& call, CallObservation& eager, const CallObservation& 
 }
 
 }  // namespace
+
+int LowestPrecision(const Program& program) {
+  int precision = FormatOf(DType::kFloat64).precision;
+  const auto note = [&precision](DType dtype) {
+    if (IsFloating(dtype)) precision = std::min(precision, FormatOf(dtype).precision);
+  };
+  if (SettingOf(program, kAutocast) != 0) note(DType::kBFloat16);
+  for (const Call& call : program.calls) {
+    for (const Storage& storage : call.storages) note(storage.dtype);
+  }
+  ForEachOp(program, [&](const Op& op) {
+    for (const Arg& arg : op.args) {
+      if (arg.kind == Arg::Kind::kDType) note(arg.dtype);
+      for (const Arg& item : arg.items) {
+        if (item.kind == Arg::Kind::kDType) note(item.dtype);
+      }
+    }
+  });
+  return precision;
+}
 
 std::optional<Program> WithFloatsAs(const Program& program, DType dtype) {
   constexpr int64_t kMaxLiteralElements = 1 << 20;

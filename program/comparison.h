@@ -9,6 +9,7 @@
 
 #include "absl/strings/string_view.h"
 #include "program/dtype.h"
+#include "program/observation.h"
 
 // What the oracles make of two observations.
 namespace lockstep {
@@ -24,6 +25,9 @@ enum class Verdict : uint8_t {
 inline constexpr std::array kVerdicts = {Verdict::kAgree,        Verdict::kDiverged,
                                          Verdict::kUnsupported,  Verdict::kInvalid,
                                          Verdict::kInconclusive, Verdict::kTooLarge};
+
+// What a campaign counts in place of kAgree, if it ran only the compiler's optimised graph.
+inline constexpr char kScreened[] = "screened";
 
 // Whether the program ran, and enough of it was held against what it must give.
 constexpr bool WasCompared(Verdict verdict) {
@@ -41,6 +45,7 @@ enum class DivergenceKind : uint8_t {
   kMutation,  // An input's storage after the call.
   kGradient,
   kAlias,
+  kAccuracy,  // Within bounds that allow too much, and far from the exact value that eager has.
   kStride,
   kAbsentGradient,  // Absent on one side, all zero on the other.
   kSubnormal,       // Wrong only because subnormal numbers were flushed to zero.
@@ -64,6 +69,8 @@ struct ElementDifference {
   int64_t wrong = 0;
   int64_t total = 0;
   std::string map;  // The first kMaxMapSize elements: '.' right, 'X' wrong, '?' undecided.
+
+  size_t FlatWorstIndex() const;
 };
 
 struct Divergence {
@@ -75,8 +82,13 @@ struct Divergence {
   std::string message;  // One line, complete on its own.
   std::string error;    // For kCrash, kHang and kError: the target's own words.
   std::optional<ElementDifference> elements;
-  std::optional<DivergenceKind> flushed_kind;  // For kSubnormal: the kind it would otherwise be.
+  // For kAccuracy and kSubnormal: the kind that says which tensor it is.
+  std::optional<DivergenceKind> plain_kind;
 };
+
+// The tensor whose elements the divergence is about, or null.
+const ObservedTensor* TensorOf(const Observation& observation, const Divergence& divergence);
+ObservedTensor* TensorOf(Observation& observation, const Divergence& divergence);
 
 struct ElementCounts {
   int64_t compared = 0;  // Includes the undecided.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "program/op_spec.h"
+#include "program/run_settings.h"
 #include "program/shape.h"
 #include "program/traverse.h"
 
@@ -261,6 +262,12 @@ Features AnalyseFeatures(const Program& program) {
   NoteCalls(program, features);
   NoteSignature(program, features);
   return features;
+}
+
+bool NeedsEager(const Program& program) {
+  bool needs = SettingOf(program, kAutocast) != 0;
+  ForEachOp(program, [&](const Op& op) { needs |= op.name == "opaque"; });
+  return needs;
 }
 
 }  // namespace lockstep

@@ -38,4 +38,7 @@ struct Features {
 // The program must have passed CheckProgram.
 Features AnalyseFeatures(const Program& program);
 
+// Whether only PyTorch can say what the program gives: it has an opaque op, or runs under autocast.
+bool NeedsEager(const Program& program);
+
 }  // namespace lockstep

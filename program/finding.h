@@ -116,6 +116,11 @@ using Counts = std::map<std::string, Tally>;
 void AddCounts(Counts& total, const Counts& more);
 int64_t CountOf(const Counts& counts, const std::string& group, const std::string& name);
 
+// The programs that reached each part of the compiler, with 0 for those that none did.
+inline constexpr char kReached[] = "reached";
+// The parts that no program could, each as "NAME: REASON".
+inline constexpr char kOutOfReach[] = "out_of_reach";
+
 // In the group "guided": the memory errors and undefined behaviour that the sanitizers reported.
 inline constexpr char kSanitizerReports[] = "sanitizer_reports";
 

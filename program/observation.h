@@ -67,6 +67,8 @@ struct Observation {
   Outcome outcome = Outcome::kRan;
   std::string detail;  // For kUnsupported a short, countable reason; else what happened.
   std::vector<CallObservation> calls;
+  // The parts of the compiler that acted, such as "lowering aten.sum", if the target reports them.
+  std::vector<std::string> reached;
 };
 
 }  // namespace lockstep

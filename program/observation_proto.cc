@@ -107,13 +107,15 @@ absl::StatusOr<CallObservation> ReadCall(const proto::CallObservation& message) 
 void ToProto(const Observation& observation, proto::Observation& message) {
   message.set_outcome(static_cast<proto::Observation::Outcome>(observation.outcome));
   message.set_detail(observation.detail);
+  for (const std::string& name : observation.reached) message.add_reached(name);
   for (const CallObservation& call : observation.calls) WriteCall(call, *message.add_calls());
 }
 
 absl::StatusOr<Observation> FromProto(const proto::Observation& message) {
   if (!proto::Observation::Outcome_IsValid(message.outcome())) return Invalid("unknown outcome");
   Observation observation{.outcome = static_cast<Observation::Outcome>(message.outcome()),
-                          .detail = message.detail()};
+                          .detail = message.detail(),
+                          .reached = {message.reached().begin(), message.reached().end()}};
   for (const proto::CallObservation& call : message.calls()) {
     ASSIGN_OR_RETURN(observation.calls.emplace_back(), ReadCall(call));
   }

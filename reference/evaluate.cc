@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "program/data.h"
+#include "program/run_settings.h"
 #include "program/status.h"
 #include "program/traverse.h"
 #include "reference/call_state.h"
@@ -38,6 +39,9 @@ absl::StatusOr<Observation> Evaluate(const Program& program, const std::atomic<b
   });
   if (unknown != nullptr) {
     return absl::UnimplementedError(absl::StrCat("the reference cannot run `", unknown->name, "`"));
+  }
+  if (SettingOf(program, kAutocast) != 0) {
+    return absl::UnimplementedError("the reference cannot run under autocast");
   }
   Observation observation;
   reference::Budget budget(cancel);

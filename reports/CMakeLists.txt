@@ -1,5 +1,3 @@
-find_library(PUGIXML_LIBRARY libpugixml.a REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 lockstep_library(lockstep_reports DEPS lockstep_program nlohmann_json::nlohmann_json
                                        ${PUGIXML_LIBRARY})

@@ -40,7 +40,7 @@ void AddProblems(const Summary& work, const Run& run, std::vector<Problem>& prob
         "; the logs are in the guided corpus");
   }
   // A target whose turn never came is not at fault, if another's did.
-  if (work.Compared() == 0 && !(work.stopped_on_request && work.programs == 0)) {
+  if (work.Compared() + work.Screened() == 0 && !(work.stopped_on_request && work.programs == 0)) {
     add(too_little, "Nothing was compared on ", target);
   }
   const int64_t inconclusive = work.Count(Verdict::kInconclusive);

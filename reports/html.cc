@@ -10,6 +10,7 @@
 #include "program/features.h"
 #include "program/finding_io.h"
 #include "program/op_spec.h"
+#include "reports/compiler_coverage.h"
 #include "reports/conclusion.h"
 #include "reports/html_parts.h"
 #include "reports/reports.h"
@@ -176,6 +177,24 @@ std::string FamilyTable(const Summary& summary) {
          Text("p", "In brackets: one is nested in the other, or both touch one tensor.", "quiet");
 }
 
+std::string PartsHtml(const PartsReached& parts) {
+  std::string names;
+  for (const auto& [name, count] : parts.programs) {
+    names += Text("span", absl::StrCat(name, " ", Thousands(count)), count > 0 ? "" : "none");
+  }
+  std::map<std::string, std::vector<std::string>> by_reason;
+  for (const auto& [name, reason] : parts.left_out) by_reason[reason].push_back(name);
+  std::string html =
+      Text("summary", absl::StrCat(parts.reached(), " of the compiler's ", parts.programs.size(),
+                                   " ", parts.sort, " were reached; programs for each")) +
+      Tag("div", names, "ops");
+  for (const auto& [reason, left_out] : by_reason) {
+    html += Text("p", absl::StrCat("Left out (", reason, "): ", absl::StrJoin(left_out, ", ")),
+                 "quiet");
+  }
+  return Tag("details", html);
+}
+
 std::string Coverage(const Summary& summary) {
   std::string ops;
   int used = 0;
@@ -189,6 +208,7 @@ std::string Coverage(const Summary& summary) {
                    Tag("details", Text("summary", absl::StrCat(used, " of ", OpCatalogue().size(),
                                                                " ops ran; programs for each")) +
                                       Tag("div", ops, "ops")));
+  for (const PartsReached& parts : CompilerCoverageOf(summary.counts)) html += PartsHtml(parts);
   std::string elements = Row({"Compared", "Elements", "Undecided"}, "th");
   for (const std::string what : {"values", "gradients"}) {
     const int64_t compared = CountOf(summary.counts, what + "_compared", "all");

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "program/program.h"
+#include "reports/compiler_coverage.h"
 #include "reports/conclusion.h"
 #include "reports/reports.h"
 #include "reports/scorecard.h"
@@ -154,6 +155,7 @@ std::string SummaryJson(const Summary& summary) {
   for (const Verdict verdict : kVerdicts) {
     json["verdicts"][VerdictName(verdict)] = summary.Count(verdict);
   }
+  json["verdicts"][kScreened] = summary.Screened();
   for (const std::string count : {"compared", "undecided"}) {
     json["elements"][count] = CountOf(summary.counts, "values_" + count, "all") +
                               CountOf(summary.counts, "gradients_" + count, "all");
@@ -166,6 +168,13 @@ std::string SummaryJson(const Summary& summary) {
   json["maybe_same"] = summary.maybe_same;
   for (const char* what : {"values", "gradients"}) json[what] = ElementsJson(summary.counts, what);
   for (const char* group : kGroups) json[group] = TallyJson(summary.counts, group);
+  for (const PartsReached& parts : CompilerCoverageOf(summary.counts)) {
+    json["compiler_coverage"][parts.sort] = {{"reached", parts.reached()},
+                                             {"total", parts.programs.size()},
+                                             {"never_reached", parts.NeverReached()},
+                                             {"left_out", parts.left_out}};
+  }
+  if (summary.counts.contains("tiers")) json["tiers"] = TallyJson(summary.counts, "tiers");
   if (summary.counts.contains("guided")) json["guided"] = TallyJson(summary.counts, "guided");
   if (summary.counts.contains("calls")) json["calls"] = TallyJson(summary.counts, "calls");
   json["missing_shards"] = summary.missing_shards;

@@ -23,6 +23,7 @@ bool StandsBefore(const Finding* a, const Finding* b) {
 int Urgency(DivergenceKind kind) {
   if (IsMinor(kind)) return 4;
   if (kind <= DivergenceKind::kError) return kind == DivergenceKind::kError ? 3 : 2;
+  if (kind == DivergenceKind::kAccuracy) return 0;
   return kind >= DivergenceKind::kValue && kind <= DivergenceKind::kGradient ? 0 : 1;
 }
 
@@ -106,6 +107,8 @@ int64_t Summary::Count(Verdict verdict) const {
 int64_t Summary::Compared() const {
   return Count(Verdict::kAgree) + Count(Verdict::kDiverged) - CountOf(counts, "judged", "upstream");
 }
+
+int64_t Summary::Screened() const { return CountOf(counts, "verdicts", kScreened); }
 
 int Summary::Count(FindingStatus status) const {
   return static_cast<int>(

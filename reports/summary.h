@@ -40,6 +40,7 @@ struct Summary {
 
   int64_t Count(Verdict verdict) const;
   int64_t Compared() const;  // Programs that agree, or diverge other than upstream.
+  int64_t Screened() const;
   int Count(FindingStatus status) const;
   const Finding* Find(const std::string& id) const;
 };

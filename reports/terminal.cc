@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "program/finding_io.h"
+#include "reports/compiler_coverage.h"
 #include "reports/conclusion.h"
 #include "reports/scorecard.h"
 #include "reports/wording.h"
@@ -95,6 +96,7 @@ std::string SummaryText(const Summary& summary, const std::string& out) {
                                   " (", Duration(summary.cpu_seconds), " of CPU time).\n",
                                   ComparedPhrase(summary), "\n");
   for (const std::string& reason : ReasonPhrases(summary)) text += Indented(reason, 2);
+  text += Indented(CoveragePhrase(summary.counts), 0);
   for (const Problem& problem : ProblemsOf(summary)) {
     absl::StrAppend(&text, OneLine(problem.text, 2000), "\n");
   }

@@ -46,6 +46,7 @@ std::string KindPhrase(DivergenceKind kind) {
                                    "Wrong input contents",
                                    "Wrong gradient",
                                    "Wrong aliasing",
+                                   "Lost accuracy",
                                    "Different strides",
                                    "Absent against zero gradient",
                                    "Flushed subnormal"};
@@ -95,6 +96,9 @@ std::string FindingsPhrase(const Summary& summary) {
 std::string VerdictsPhrase(const Summary& summary) {
   std::string phrase = absl::StrCat(Plural(summary.programs, "program"), ": ",
                                     Thousands(summary.Count(Verdict::kAgree)), " agree");
+  if (summary.Screened() > 0) {
+    absl::StrAppend(&phrase, ", ", Thousands(summary.Screened()), " ", kScreened);
+  }
   for (const Verdict verdict : kVerdicts) {
     const int64_t count = summary.Count(verdict);
     if (count == 0 || verdict == Verdict::kAgree) continue;
@@ -111,8 +115,9 @@ std::string ComparedPhrase(const Summary& summary) {
                         " undecided)");
   };
   return absl::StrCat("Compared ", part("values", "value"), " and ",
-                      part("gradients", "gradient element"), ", in ", Thousands(summary.Compared()),
-                      " of ", Plural(summary.programs, "program"), ".");
+                      part("gradients", "gradient element"), ", in ",
+                      Thousands(summary.Compared() + summary.Screened()), " of ",
+                      Plural(summary.programs, "program"), ".");
 }
 
 std::vector<std::string> ReasonPhrases(const Summary& summary) {
@@ -174,8 +179,14 @@ std::vector<std::string> Caveats(const Summary& summary) {
                      "gradient, or by flushed subnormals; --strict makes findings of those."));
   }
   if (const int64_t count = CountOf(summary.counts, "judged", "against_eager"); count > 0) {
-    caveats.push_back(absl::StrCat("For ", Plural(count, "program"),
-                                   " with opaque ops, PyTorch eager stood in for the reference."));
+    caveats.push_back(
+        absl::StrCat("For ", Plural(count, "program"),
+                     " with opaque ops or autocast, PyTorch eager stood in for the reference."));
+  }
+  if (summary.Screened() > 0) {
+    caveats.emplace_back(
+        "A screened program was right on the compiler's optimised graph, and no kernel was built "
+        "for it; --tier full builds them all.");
   }
   return caveats;
 }

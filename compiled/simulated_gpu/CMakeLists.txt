@@ -1,4 +1,3 @@
-find_package(nlohmann_json REQUIRED)
 
 # Under the driver's name, so that nothing in a process that has loaded it can open the real one.
 add_library(lockstep_stand_in SHARED stand_in/cuda.cc)

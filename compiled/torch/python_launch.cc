@@ -42,6 +42,7 @@ Launch PythonLaunch(const std::string& python, const std::string& module,
   launch.environment = {
       // Campaigns are parallel by process, and thread pools do not survive a fork.
       "OMP_NUM_THREADS=1",
+      "OMP_WAIT_POLICY=PASSIVE",  // For a program that asks for threads, on busy cores.
       "MKL_NUM_THREADS=1",
       "OPENBLAS_NUM_THREADS=1",
       "TORCHINDUCTOR_COMPILE_THREADS=1",

@@ -8,6 +8,7 @@
 #include "compiled/torch/script.h"
 #include "program/data.h"
 #include "program/python/tensors.h"
+#include "program/run_settings.h"
 #include "program/status.h"
 #include "program/subnormals.h"
 
@@ -67,6 +68,19 @@ size_t PatternLength(const CallObservation& call) {
   return length;
 }
 
+// The bounds of a second opinion: nothing is asked of the tensor's other elements.
+Observation RequiringWorstElement(Observation expected, const Divergence& divergence) {
+  ObservedTensor* tensor = TensorOf(expected, divergence);
+  if (tensor == nullptr || !divergence.elements) return expected;
+  const size_t worst = divergence.elements->FlatWorstIndex();
+  tensor->radii.assign(tensor->element_count(), INFINITY);
+  tensor->radii[worst] = divergence.elements->radius;
+  if (!tensor->reals.empty()) {
+    tensor->reals[worst] = NearestRepresentable(tensor->reals[worst], tensor->dtype);
+  }
+  return expected;
+}
+
 class ReproducerWriter {
  public:
   ReproducerWriter(const Program& program, const Observation& expected,
@@ -83,11 +97,13 @@ class ReproducerWriter {
     Program needed = program_;
     needed.calls.resize(last_call_ + 1);
     ASSIGN_OR_RETURN(script_, StageScript(needed, stage_, options.device));
-    if (HasLargeStorage(needed)) script_.settings.emplace_back("torch.set_num_threads(1)");
+    if (HasLargeStorage(needed) && SettingOf(needed, kThreads) == 0) {
+      script_.settings.emplace_back("torch.set_num_threads(1)");
+    }
     if (ReadsOutputs()) AddHelper("read_outputs", script_);
     if (NeedsBackward() && PlainCotangent().empty()) AddHelper("backward", script_);
     InlineOptions(script_, stage_);
-    call_ = TakeOnlyCall(script_, stage_);
+    if (SettingOf(needed, kWarmCache) == 0) call_ = TakeOnlyCall(script_, stage_);
 
     Code code;
     if (kills_process_) {
@@ -228,11 +244,13 @@ absl::StatusOr<std::string> Reproducer(const Program& program, const Observation
       divergence.call >= std::ssize(program.calls)) {
     return Internal("a reproducer needs the expected results of every call");
   }
-  if (divergence.flushed_kind) {
-    Divergence flushed = divergence;
-    flushed.kind = *divergence.flushed_kind;
-    return ReproducerWriter(program, RequiringSubnormals(expected), flushed, options.stage)
-        .Write(options);
+  if (divergence.plain_kind) {
+    Divergence plain = divergence;
+    plain.kind = *divergence.plain_kind;
+    const Observation stricter = divergence.kind == DivergenceKind::kSubnormal
+                                     ? RequiringSubnormals(expected)
+                                     : RequiringWorstElement(expected, plain);
+    return ReproducerWriter(program, stricter, plain, options.stage).Write(options);
   }
   return ReproducerWriter(program, expected, divergence, options.stage).Write(options);
 }

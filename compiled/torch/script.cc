@@ -5,9 +5,10 @@
 #include <cassert>
 
 #include "absl/strings/str_replace.h"
-#include "compiled/torch/gpu_settings.h"
 #include "compiled/torch/python_launch.h"
+#include "compiled/torch/settings.h"
 #include "program/data.h"
+#include "program/run_settings.h"
 #include "program/status.h"
 
 namespace lockstep {
@@ -88,6 +89,10 @@ std::string StoragesFunction(const Program& program) {
   return code.text();
 }
 
+bool WarmsCaches(const Program& program, const Stage& stage) {
+  return stage.uses.contains("inductor") && SettingOf(program, kWarmCache) != 0;
+}
+
 }  // namespace
 
 absl::StatusOr<PythonScript> StageScript(const Program& program, const Stage& stage,
@@ -119,6 +124,7 @@ absl::StatusOr<PythonScript> StageScript(const Program& program, const Stage& st
     AddHelper("pin_autotuner", script);
     script.blocks.push_back(AutotunerPin(program));
   }
+  if (WarmsCaches(program, stage)) AddHelper("compile_in_another_process", script);
   return script;
 }
 
@@ -136,6 +142,11 @@ void PrintBuild(const Program& program, const Stage& stage, Code& code) {
   for (const std::string& line : stage.build) {
     code.Line(absl::StrReplaceAll(line, {{"$SHAPES", shapes}}));
   }
+  if (stage.uses.contains("compile") && program.options.no_grad &&
+      SettingOf(program, kInferenceMode) != 0) {
+    code.Line("compiled = torch.inference_mode()(compiled)");
+  }
+  if (WarmsCaches(program, stage)) code.Line("compile_in_another_process(compiled, calls())");
 }
 
 void PrintBackward(const Stage& stage, const std::string& pattern, Code& code) {

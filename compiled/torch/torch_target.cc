@@ -7,11 +7,12 @@
 #include "compiled/external/worker.h"
 #include "compiled/simulated_gpu/provide.h"
 #include "compiled/torch/features.h"
-#include "compiled/torch/gpu_settings.h"
+#include "compiled/torch/importer/examples.h"
 #include "compiled/torch/limits.h"
 #include "compiled/torch/python_launch.h"
 #include "compiled/torch/reproducer.h"
 #include "compiled/torch/script.h"
+#include "compiled/torch/settings.h"
 #include "program/data.h"
 #include "program/status.h"
 
@@ -77,7 +78,8 @@ void ForgetLayouts(Observation& observation, bool keeps_aliasing) {
 class TorchTarget : public Target {
  public:
   explicit TorchTarget(const TorchOptions& options)
-      : device_(options.device),
+      : python_(options.python),
+        device_(options.device),
         worker_(options.target, WorkerLaunch(options), options.supervision) {}
 
   absl::StatusOr<TargetInfo> Describe() override {
@@ -87,9 +89,10 @@ class TorchTarget : public Target {
       upstream_stages_ = info.upstream_stages;
     }
     info.has_eager_stage = true;
-    if (device_ == "sim") info.drawn_settings = GpuSettings();
-    info.flushes_subnormals =
-        (device_ == "sim" || IsOnGpu()) && adapter_.stages.back().uses.contains("inductor");
+    if (IsInductor() && (device_ == "sim" || device_ == "cpu")) {
+      info.drawn_settings = InductorSettings(device_);
+    }
+    info.flushes_subnormals = (device_ == "sim" || IsOnGpu()) && IsInductor();
     // A release never changes, unlike a nightly, a build from source or the user's files.
     info.is_frozen = info.family == "torch" && !adapter_.has_user_files &&
                      info.version.find_first_not_of("0123456789.") == std::string::npos;
@@ -135,7 +138,12 @@ class TorchTarget : public Target {
          .eager_agrees = index > 0});
   }
 
+  std::unique_ptr<Examples> OpenExamples() override {
+    return Describe().ok() && IsInductor() ? OpenTorchExamples(python_) : nullptr;
+  }
+
  private:
+  bool IsInductor() const { return adapter_.stages.back().uses.contains("inductor"); }
   bool IsOnGpu() const { return device_ == "gpu" || device_.starts_with("cuda"); }
 
   // Whether `sim` chose among candidates that the program leaves open. The detail lists its
@@ -176,7 +184,9 @@ class TorchTarget : public Target {
     const bool pins_gpu = run.features.contains("gpu") && PinsAutotuner(program);
     const RunOptions request{.stage = stage.name,
                              .clean_state = options.clean_state || pins_gpu,
-                             .switched_off = options.switched_off};
+                             .switched_off = options.switched_off,
+                             .graph_only = options.graph_only,
+                             .list_reached = options.list_reached};
     ASSIGN_OR_RETURN(
         Observation observation,
         worker_.Run(PythonRequestLine(source, request, switches != nullptr), request, switches));
@@ -199,6 +209,7 @@ class TorchTarget : public Target {
     return Invalid("this target has no stage '", stage_name, "'");
   }
 
+  std::string python_;
   std::string device_;
   Worker worker_;
   Adapter adapter_;

@@ -77,8 +77,15 @@ void AddOptionAttempts(const CompileOptions& options, std::vector<Attempt>& atte
   add([](CompileOptions& all) { all.allow_graph_breaks = false; });
   add([](CompileOptions& all) { all.no_grad = false; });
   add([](CompileOptions& all) { all.shapes = CompileOptions::Shapes::kAutomatic; });
-  for (size_t i = options.config.size(); i-- > 0;) {
-    add([i](CompileOptions& all) { EraseAt(all.config, i); });
+  // By halves: a program may name a score of passes.
+  const size_t count = options.config.size();
+  for (size_t run = count; run > 0; run /= 2) {
+    for (size_t end = count; end >= run; end -= run) {
+      add([=](CompileOptions& all) {
+        const auto last = all.config.begin() + static_cast<ptrdiff_t>(end);
+        all.config.erase(last - static_cast<ptrdiff_t>(run), last);
+      });
+    }
   }
 }
 

@@ -38,6 +38,12 @@ constexpr Move kMoves[] = {
     {"autograd_function", WriteAutogradFunction, Family::kCustomOps, kRegion},
 
     {"jagged", WriteJagged, Family::kNested},
+
+    {.name = "block", .write = WriteBlock, .is_block = true},
+    {.name = "writing_block",
+     .write = WriteWritingBlock,
+     .family = Family::kMutation,
+     .is_block = true},
 };
 
 // About what one move of a family adds.
@@ -52,7 +58,8 @@ std::vector<double> MoveWeights(Builder& builder, const FamilySet& missing, int 
   for (size_t i = 0; i < weights.size(); ++i) {
     const Move& move = kMoves[i];
     const bool is_missing = move.family && missing[static_cast<size_t>(*move.family)];
-    const bool unplanned = move.family && !builder.plan().has(*move.family);
+    const bool unplanned = (move.family && !builder.plan().has(*move.family)) ||
+                           (move.is_block && !builder.plan().blocks);
     const bool too_deep = move.opens_region && builder.depth() >= builder.profile().max_depth;
     const bool helps = is_missing && (move.supplies_family || remaining >= kOpsPerFamily);
     if (unplanned || too_deep || (urgent && !helps)) weights[i] = 0;

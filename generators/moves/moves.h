@@ -22,6 +22,7 @@ struct Move {
   bool opens_region = false;
   // False for a move that goes with its family but does not bring it into the program.
   bool supplies_family = true;
+  bool is_block = false;  // Only programs that are planned with blocks make it.
 };
 
 std::span<const Move> Moves();
@@ -41,6 +42,10 @@ bool WriteNearNoOp(Builder& builder);
 bool WriteRoundTrip(Builder& builder);
 bool WriteSharedSubexpression(Builder& builder);
 bool WriteScalarArithmetic(Builder& builder);
+
+// blocks.cc
+bool WriteBlock(Builder& builder);
+bool WriteWritingBlock(Builder& builder);
 
 // mutation.cc
 bool WriteInPlace(Builder& builder);

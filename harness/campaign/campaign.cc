@@ -9,9 +9,11 @@
 #include "harness/campaign/adaptive_source.h"
 #include "harness/campaign/drawn_settings.h"
 #include "harness/campaign/ordered_work.h"
+#include "harness/campaign/tiers.h"
 #include "harness/judge/tally.h"
 #include "harness/triage/investigator.h"
 #include "program/process.h"
+#include "program/run_settings.h"
 #include "program/status.h"
 #include "reports/console.h"
 #include "reports/terminal.h"
@@ -55,6 +57,7 @@ class Campaign {
            Recorder& recorder, StopSignal& stop)
       : source_(source),
         subject_(subject),
+        baseline_(baseline),
         options_(options),
         budget_(budget),
         recorder_(recorder),
@@ -63,12 +66,17 @@ class Campaign {
         first_(run_.programs),
         deadline_(start_ + budget.seconds.value_or(INFINITY)),
         batches_(subject.jobs()),
+        tiers_(subject, options.tier, options.strict),
         known_(entries, subject, baseline, options.strict),
         investigator_(subject, baseline, known_, Triage()) {}
 
   absl::Status Work() {
     stop_.SetDeadline(deadline_ + Overrun());
     if (!options_.no_grouping) RecallFindings();
+    for (const auto& [part, reason] : subject_.info().parts) {
+      run_.counts[reason.empty() ? kReached : kOutOfReach].emplace(
+          reason.empty() ? part : absl::StrCat(part, ": ", reason), 0);
+    }
     ShowProgress();
     if (!HasEnoughFindings()) {
       const auto screen = [this](int64_t position, int job) { return Screen(position, job); };
@@ -111,10 +119,18 @@ class Campaign {
     if ((budget_.programs && position >= *budget_.programs) || ShouldStop()) return std::nullopt;
     Drawn drawn = source_.Next(IndexAt(position), [this] { return ShouldStop(); });
     if (absl::IsCancelled(drawn.status())) return std::nullopt;
-    if (drawn.ok() && *drawn) {
-      DrawSettings(subject_.info().drawn_settings, run_.seed, IndexAt(position), (*drawn)->program);
-    }
+    if (drawn.ok() && *drawn) AddSettings(IndexAt(position), **drawn);
     return drawn;
+  }
+
+  void AddSettings(int64_t index, GeneratedProgram& generated) {
+    Program program = generated.program;
+    DrawSettings(subject_.info().drawn_settings, run_.seed, index, program);
+    if (SettingOf(program, kAutocast) == SettingOf(generated.program, kAutocast)) {
+      generated.program = std::move(program);
+    } else if (absl::StatusOr<Trial> trial = baseline_.Prepare(std::move(program)); trial.ok()) {
+      generated = {std::move(trial->program), std::move(trial->expected), trial->against_eager};
+    }
   }
 
   // Draws ahead to the end of the job's batch, and shows the target what is coming.
@@ -136,9 +152,33 @@ class Campaign {
   }
 
   // Only --timeout ends a program's first run: cut off by --time, a hang would go unreported.
-  absl::StatusOr<Checked> RunFirst(const Trial& trial, int job) {
+  absl::StatusOr<Tiers::Outcome> RunFirst(const Trial& trial, int64_t index, int job) {
     const StopSignal::Reprieve reprieve(stop_);
-    return subject_.Check(trial, {job});
+    const double start = NowSeconds();
+    absl::StatusOr<Tiers::Outcome> ran =
+        tiers_.Run(trial, Random::Stream(run_.seed + 4, index), job);
+    if (absl::IsInvalidArgument(ran.status())) {
+      ran = Tiers::Outcome{{{Verdict::kInvalid, OneLine(std::string(ran.status().message()))}}};
+    }
+    RETURN_IF_ERROR(ran.status());
+    RETURN_IF_ERROR(
+        source_.Ran(index, trial.program, ran->checked.actual.reached, NowSeconds() - start));
+    return ran;
+  }
+
+  Counts CountsOfRun(const Trial& trial, const Tiers::Outcome& ran) const {
+    Counts counts = CountsOf(trial, ran.checked.comparison, options_.strict);
+    const TargetInfo& info = subject_.info();
+    for (const std::string& part : ran.checked.actual.reached) {
+      if (info.parts.contains(part)) counts[kReached][part] = 1;
+    }
+    if (!info.has_graph_tier) return counts;
+    counts["tiers"][ran.tier] = 1;
+    if (ran.tier != std::string("full") &&
+        counts["verdicts"].erase(VerdictName(Verdict::kAgree)) > 0) {
+      counts["verdicts"][kScreened] = 1;
+    }
+    return counts;
   }
 
   absl::StatusOr<std::optional<Commit>> Screen(int64_t position, int job) {
@@ -146,28 +186,27 @@ class Campaign {
     const int64_t index = IndexAt(position);
     ASSIGN_OR_RETURN(std::optional<GeneratedProgram> generated, Take(position, job));
     if (!generated) return std::nullopt;
-    Trial trial{std::move(generated->program), std::move(generated->expected)};
+    Trial trial{std::move(generated->program), std::move(generated->expected),
+                generated->against_eager};
 
-    absl::StatusOr<Checked> checked = RunFirst(trial, job);
-    if (absl::IsCancelled(checked.status())) return std::nullopt;
-    if (absl::IsInvalidArgument(checked.status())) {
-      checked = Checked{{Verdict::kInvalid, OneLine(std::string(checked.status().message()))}};
-    }
-    RETURN_IF_ERROR(WithContext(checked.status(), absl::StrCat("program ", index)));
-    Counts counts = CountsOf(trial, checked->comparison, options_.strict);
+    const absl::StatusOr<Tiers::Outcome> ran = RunFirst(trial, index, job);
+    if (absl::IsCancelled(ran.status())) return std::nullopt;
+    RETURN_IF_ERROR(WithContext(ran.status(), absl::StrCat("program ", index)));
+    const Checked& checked = ran->checked;
+    Counts counts = CountsOfRun(trial, *ran);
     std::shared_ptr<Failing> hit;
-    if (checked->diverges(options_.strict)) {
-      absl::StatusOr<Diagnosis> diagnosis = Attribute(subject_, trial, *checked, {job});
+    if (checked.diverges(options_.strict)) {
+      absl::StatusOr<Diagnosis> diagnosis = Attribute(subject_, trial, checked, {job});
       if (absl::IsCancelled(diagnosis.status()) && !Interrupted()) {
-        diagnosis = BlameWholeTarget(subject_, *checked);
+        diagnosis = BlameWholeTarget(subject_, checked);
       }
       RETURN_IF_ERROR(diagnosis.status());
       hit = std::make_shared<Failing>(Failing{std::move(trial), *std::move(diagnosis)});
     }
     const bool is_upstream = hit != nullptr && hit->diagnosis.is_upstream;
     if (is_upstream) counts["judged"]["upstream"] = 1;
-    if (is_upstream || GaveNoResult(checked->comparison)) {
-      counts[kRefusedOps] = SuspectOps(counts["ops"], checked->comparison);
+    if (is_upstream || GaveNoResult(checked.comparison)) {
+      counts[kRefusedOps] = SuspectOps(counts["ops"], checked.comparison);
     }
     const auto apply = [this, index, hit,
                         counts = std::move(counts)](int committer) -> absl::StatusOr<bool> {
@@ -259,6 +298,7 @@ class Campaign {
 
   ProgramSource& source_;
   Subject& subject_;
+  Baseline& baseline_;
   const Options& options_;
   const Budget budget_;
   Recorder& recorder_;
@@ -269,6 +309,7 @@ class Campaign {
   const double deadline_;
   std::vector<std::deque<Drawn>> batches_;  // What is left of the batch of each job.
   ProgressLine progress_;
+  Tiers tiers_;
   BugIndex known_;
   Investigator investigator_;
 };

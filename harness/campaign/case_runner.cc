@@ -128,9 +128,9 @@ class Column {
   }
 
   absl::StatusOr<Outcome> Judge(const Case& test, int64_t position, Attempt attempt) {
-    if (!TraitsOf(subject_.setup().name).takes_opaque_ops &&
-        AnalyseFeatures(test.program).ops.contains("opaque")) {
-      return WithoutRun(test, Verdict::kUnsupported, "only PyTorch can run an opaque op");
+    if (!TraitsOf(subject_.setup().name).takes_opaque_ops && NeedsEager(test.program)) {
+      return WithoutRun(test, Verdict::kUnsupported,
+                        "only PyTorch can run an opaque op, or autocast");
     }
     absl::StatusOr<Trial> trial = baseline_.Prepare(test.program);
     const absl::StatusOr<Checked> checked =

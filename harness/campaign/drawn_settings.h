@@ -14,9 +14,14 @@ inline void DrawSettings(const std::vector<DrawnSetting>& settings, uint64_t see
   Random random = Random::Stream(~seed, index);  // Apart from the generator's stream.
   std::vector<Arg>& config = program.options.config;
   for (const DrawnSetting& setting : settings) {
-    if (!random.Chance(setting.chance)) continue;
-    const Arg& entry = random.Pick(setting.choices);
-    if (std::ranges::count(config, entry.keyword, &Arg::keyword) == 0) config.push_back(entry);
+    if (!random.Chance(setting.chance) || (setting.suits != nullptr && !setting.suits(program)))
+      continue;
+    const Arg* const picked = &random.Pick(setting.choices);
+    for (const Arg& entry : setting.choices) {
+      const bool is_drawn = setting.each > 0 ? random.Chance(setting.each) : &entry == picked;
+      if (is_drawn && std::ranges::count(config, entry.keyword, &Arg::keyword) == 0)
+        config.push_back(entry);
+    }
   }
 }
 

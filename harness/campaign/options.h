@@ -9,6 +9,9 @@
 
 namespace lockstep {
 
+// How far a campaign takes its programs, on a target that has a graph tier.
+enum class Tier : uint8_t { kBoth, kGraph, kFull };
+
 // The command line, parsed. docs/commands.md explains each option.
 struct Options {
   std::vector<std::string> paths;
@@ -31,6 +34,7 @@ struct Options {
   std::optional<double> seconds;
   int shard = 0;
   int shard_count = 1;
+  Tier tier = Tier::kBoth;
   bool guided = false;
   std::string guided_corpus;
 

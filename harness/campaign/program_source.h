@@ -20,6 +20,12 @@ class ProgramSource {
   virtual absl::StatusOr<std::optional<GeneratedProgram>> Next(
       uint64_t index, const std::function<bool()>& should_stop) = 0;
 
+  // Called from several threads, for each program that the target has run.
+  virtual absl::Status Ran(uint64_t /*index*/, const Program& /*program*/,
+                           const std::vector<std::string>& /*reached*/, double /*seconds*/) {
+    return absl::OkStatus();
+  }
+
   // Called after each program, with the campaign's counts so far.
   virtual void Learn(const Counts& /*counts*/) {}
 

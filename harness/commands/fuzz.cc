@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "compiled/traits.h"
 #include "generators/limits.h"
+#include "generators/profile.h"
 #include "harness/campaign/adaptive_source.h"
 #include "harness/campaign/campaign.h"
 #include "harness/campaign/guided/sources.h"
@@ -28,25 +29,35 @@ constexpr double kDefaultSeconds = 60;
 absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& for_any_target,
                                                           const Options& options,
                                                           const TargetChoice& choice,
-                                                          const TargetInfo& info) {
-  const std::string& target = choice.name;
-  const Generator generator = Without(for_any_target, info.unsupported);
+                                                          Subject& subject, Baseline& baseline) {
+  const Generator generator = Without(for_any_target, subject.info().unsupported);
+  const Profile::Chances& chances = generator.profile().chances;
+  const std::atomic<bool>* cancel = choice.supervision.cancel;
+  std::unique_ptr<ExamplePrograms> examples;
+  if (std::unique_ptr<Examples> own = subject.OpenExamples()) {
+    examples = std::make_unique<ExamplePrograms>(std::move(own), generator, baseline, options.seed);
+  }
+  if (options.guided) {
+    return TraitsOf(choice.name).has_coverage_fuzzer
+               ? MakeCoverageSource(generator, options)
+               : MakeReachSource(generator, options, choice.name, std::move(examples));
+  }
   // A compiler behind one of PyTorch's tracers may take only some ops.
-  if (!options.guided && info.upstream_stages > 1) {
-    return std::make_unique<AdaptiveSource>(generator, options.seed, choice.supervision.cancel);
+  if (subject.info().upstream_stages > 1) {
+    return std::make_unique<AdaptiveSource>(generator, options.seed, cancel);
   }
-  if (!options.guided) {
-    return std::make_unique<SeededSource>(generator, options.seed, choice.supervision.cancel);
+  if (examples != nullptr && chances.pattern_example + chances.op_example > 0) {
+    return MakeExampleSource(generator, options.seed, std::move(examples), cancel);
   }
-  return TraitsOf(target).has_coverage_fuzzer ? MakeCoverageSource(generator, options)
-                                              : MakeNoveltySource(generator, options, target);
+  return std::make_unique<SeededSource>(generator, options.seed, cancel);
 }
 
 // Limits and --jobs are not among the settings: a campaign may resume with others.
 uint64_t SettingsOf(const Generator& generator, const std::vector<StoredFinding>& entries,
                     const Options& options) {
-  std::string text = absl::StrCat(generator.profile_hash(), " ", options.guided, options.strict,
-                                  options.no_shrink, options.no_grouping);
+  std::string text =
+      absl::StrCat(generator.profile_hash(), " ", options.guided, options.strict, options.no_shrink,
+                   options.no_grouping, static_cast<int>(options.tier));
   for (const StoredFinding& entry : entries) {
     absl::StrAppend(&text, " ", entry.finding.id, absl::StrJoin(entry.finding.versions, ","));
   }
@@ -149,9 +160,9 @@ Result Fuzz(const Options& options) {
                         "."));
     Recorder recorder(runs, i, &folder, clock);
     RETURN_IF_ERROR(recorder.WriteReports());
-    ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
-                     MakeSource(generator, options, choices[i], subjects[i].info()));
     Baseline baseline(choices[i]);
+    ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
+                     MakeSource(generator, options, choices[i], subjects[i], baseline));
     absl::Status status =
         RunCampaign(*source, subjects[i], baseline, entries, options, budget, recorder, stops[i]);
     source.reset();

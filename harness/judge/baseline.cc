@@ -13,7 +13,7 @@ absl::StatusOr<Observation> Baseline::RunEager(const Program& program) {
     ASSIGN_OR_RETURN(eager_, MakeTarget(eager_choice_));
   }
   ASSIGN_OR_RETURN(Observation eager, eager_->Run(program, {}));
-  const char* prefix = "the program has opaque ops, and PyTorch eager cannot run it: ";
+  const char* prefix = "only PyTorch eager can judge the program, and cannot run it: ";
   if (eager.outcome != Observation::Outcome::kRan) return Invalid(prefix, eager.detail);
   for (const CallObservation& call : eager.calls) {
     if (call.failure) return Invalid(prefix, call.failure->message);

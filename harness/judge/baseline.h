@@ -10,7 +10,7 @@
 
 namespace lockstep {
 
-// Says what a program must give: by the reference or, if it has opaque ops, by PyTorch eager. Safe
+// Says what a program must give: by the reference or, if that cannot run it, by PyTorch eager. Safe
 // to share between threads.
 class Baseline {
  public:

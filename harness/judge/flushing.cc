@@ -23,7 +23,7 @@ absl::Status JudgeFlushing(Target& target, const Program& program, RunOptions op
   }
   for (Divergence& divergence : comparison.divergences) {
     if (IsMinor(divergence.kind)) continue;
-    divergence.flushed_kind = divergence.kind;
+    divergence.plain_kind = divergence.kind;
     divergence.kind = DivergenceKind::kSubnormal;
     divergence.message += ", as subnormals are flushed to zero";
   }

@@ -1,55 +1,15 @@
 #include "harness/judge/side_by_side.h"
 
-#include "program/edit.h"
+#include "program/join.h"
 #include "program/status.h"
 
 namespace lockstep {
 namespace {
 
-// Where one program's parts lie in the joined one.
-struct Span {
-  size_t first = 0;
-  size_t count = 0;
-};
-struct Place {
-  Span inputs, outputs, storages;
-};
-
-template <typename T>
-Span Append(const std::vector<T>& more, std::vector<T>& all) {
-  all.insert(all.end(), more.begin(), more.end());
-  return {all.size() - more.size(), more.size()};
-}
-
 template <typename T>
 std::vector<T> Part(const std::vector<T>& all, Span span) {
   if (all.empty()) return {};
   return {all.begin() + span.first, all.begin() + span.first + span.count};
-}
-
-Place Join(Program part, const std::string& prefix, Program& whole) {
-  for (Input& input : part.inputs) {
-    ReplaceUses(part.body, input.name, prefix + input.name);
-    input.name = prefix + input.name;
-  }
-  for (size_t i = 0; i < part.body.ops.size(); ++i) {
-    for (std::string& result : part.body.ops[i].results) {
-      const std::string name = result;
-      ReplaceUses(part.body, name, prefix + name);
-      result = prefix + name;
-    }
-  }
-  Call& call = part.calls.front();
-  for (Storage& storage : call.storages) storage.name = prefix + storage.name;
-  for (Binding& binding : call.bindings) {
-    for (std::string* name : {&binding.storage, &binding.offsets, &binding.lengths}) {
-      if (!name->empty()) *name = prefix + *name;
-    }
-  }
-  Append(part.body.ops, whole.body.ops);
-  Append(call.bindings, whole.calls.front().bindings);
-  return {Append(part.inputs, whole.inputs), Append(part.body.outputs, whole.body.outputs),
-          Append(call.storages, whole.calls.front().storages)};
 }
 
 Observation PartOf(const Observation& whole, const Place& place) {

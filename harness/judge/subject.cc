@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "harness/judge/flushing.h"
+#include "harness/judge/second_opinion.h"
 #include "oracles/compare.h"
 #include "program/finding_io.h"
 #include "program/status.h"
@@ -58,6 +59,8 @@ absl::StatusOr<Subject> Subject::Open(const TargetChoice& choice,
   }
   stages.erase(last + 1, stages.end());
   subject.info_.batch_size = 1;
+  subject.info_.has_graph_tier = false;
+  subject.info_.parts.clear();
   // Whoever stops at an upstream stage is asking about that stage.
   if (std::ssize(stages) <= info.upstream_stages) subject.info_.upstream_stages = 0;
   subject.setup_.last_stage = choice.last_stage;
@@ -82,14 +85,41 @@ absl::StatusOr<Checked> Subject::Check(const Trial& trial, Attempt attempt,
   Target& target = *workers_[attempt.job];
   const RunOptions options{.stage = is_last ? setup_.last_stage : stage,
                            .clean_state = attempt.clean_state,
-                           .switched_off = trial.switched_off};
+                           .switched_off = trial.switched_off,
+                           .graph_only = is_last && attempt.graph_only,
+                           .list_reached = is_last && attempt.list_reached && !info_.parts.empty()};
   ASSIGN_OR_RETURN(checked.actual, target.Run(trial.program, options));
   checked.comparison = Judge(trial, checked.actual);
+  std::optional<Observation> revised;
+  if (info_.has_eager_stage && stages().size() > 1 && stage != stages().front()) {
+    ASSIGN_OR_RETURN(revised, Reconsider(trial, checked, target));
+  }
+  if (revised) checked.comparison = Judge({trial.program, *revised}, checked.actual);
   if (is_last && info_.flushes_subnormals) {
-    RETURN_IF_ERROR(JudgeFlushing(target, trial.program, options, trial.expected, checked.actual,
+    RETURN_IF_ERROR(JudgeFlushing(target, trial.program, options,
+                                  revised ? *revised : trial.expected, checked.actual,
                                   checked.comparison));
   }
+  for (Divergence& divergence : checked.comparison.divergences) {
+    if (!revised || trial.against_eager || IsMinor(divergence.kind)) continue;
+    divergence.plain_kind = divergence.kind;
+    divergence.kind = DivergenceKind::kAccuracy;
+  }
   return checked;
+}
+
+absl::StatusOr<std::optional<Observation>> Subject::Reconsider(const Trial& trial,
+                                                               const Checked& checked,
+                                                               Target& target) const {
+  const EagerRunner run_eager = [&](const Program& program) {
+    return target.Run(program, {.stage = stages().front()});
+  };
+  if (!checked.diverges(/*count_minor=*/false)) {
+    if (trial.against_eager) return std::nullopt;
+    return NarrowedByEager(trial.program, trial.expected, checked.actual, run_eager);
+  }
+  if (!trial.against_eager || !checked.comparison.divergences.front().elements) return std::nullopt;
+  return WidenedByNoise(trial.program, trial.expected, run_eager);
 }
 
 Comparison Subject::Judge(const Trial& trial, const Observation& actual) const {

@@ -38,6 +38,8 @@ struct Checked {
 struct Attempt {
   int job = 0;  // Runs with different jobs may go on at the same time.
   bool clean_state = false;
+  bool graph_only = false;  // As in RunOptions, if the run goes to the target's last stage.
+  bool list_reached = false;
 };
 
 // A target under test, with a worker for each job.
@@ -78,10 +80,19 @@ class Subject {
     return ReproducerFor(*workers_.front(), bug);
   }
 
+  // Null if the target has none, or if --stage stops before the compiler that they are for.
+  std::unique_ptr<Examples> OpenExamples() {
+    return setup_.last_stage.empty() ? workers_.front()->OpenExamples() : nullptr;
+  }
+
   // Ends the workers, whose CPU time then counts as this process's.
   void Close() { workers_.clear(); }
 
  private:
+  // Other bounds than the trial's, where eager has a second opinion on a run of a later stage.
+  absl::StatusOr<std::optional<Observation>> Reconsider(const Trial& trial, const Checked& checked,
+                                                        Target& target) const;
+
   Setup setup_;
   TargetInfo info_;
   std::vector<std::unique_ptr<Target>> workers_;

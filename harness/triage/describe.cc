@@ -14,22 +14,6 @@
 namespace lockstep {
 namespace {
 
-const ObservedTensor* TensorOf(const Observation& observation, const Divergence& divergence) {
-  if (divergence.call >= observation.calls.size()) return nullptr;
-  const CallObservation& call = observation.calls[divergence.call];
-  const auto index = static_cast<size_t>(divergence.index);
-  if (divergence.kind == DivergenceKind::kValue && index < call.outputs.size()) {
-    return &call.outputs[index].tensor;
-  }
-  if (divergence.kind == DivergenceKind::kMutation && index < call.storages.size()) {
-    return &call.storages[index];
-  }
-  if (divergence.kind == DivergenceKind::kGradient && index < call.gradients.size()) {
-    return call.gradients[index] ? &*call.gradients[index] : nullptr;
-  }
-  return nullptr;
-}
-
 // What an observation has at the divergence's worst element.
 std::optional<std::string> WorstElementIn(const Observation& observation,
                                           const Divergence& divergence) {
@@ -38,10 +22,7 @@ std::optional<std::string> WorstElementIn(const Observation& observation,
       tensor->sizes != divergence.elements->sizes) {
     return std::nullopt;
   }
-  size_t flat = 0;
-  for (size_t d = 0; d < divergence.elements->worst_index.size(); ++d) {
-    flat = flat * tensor->sizes[d] + divergence.elements->worst_index[d];
-  }
+  const size_t flat = divergence.elements->FlatWorstIndex();
   if (flat >= tensor->element_count()) return std::nullopt;
   return tensor->reals.empty() ? absl::StrCat(tensor->ints[flat]) : FloatText(tensor->reals[flat]);
 }
@@ -59,7 +40,8 @@ std::vector<Finding::Result> Results(const Subject& subject, const Failing& fail
 
   std::vector<Finding::Result> results;
   if (failing.trial.against_eager) {
-    results = {{"Reference", "cannot run opaque ops"}, {"PyTorch eager", right}};
+    results = {{"Reference", "cannot run this program, so PyTorch eager is the judge"},
+               {"PyTorch eager", right}};
   } else {
     results = {{"Reference", right}};
   }

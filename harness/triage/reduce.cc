@@ -10,16 +10,16 @@
 namespace lockstep {
 namespace {
 
-// One run of the shrinker. `thorough` diagnoses each candidate in full, from clean state.
+// One run of the shrinker. From clean state, it diagnoses each candidate in full.
 class Pass {
  public:
   Pass(Subject& subject, Baseline& baseline, const Failing& start, const ReduceOptions& options,
-       bool thorough)
+       Attempt attempt)
       : subject_(subject),
         baseline_(baseline),
         start_(start),
         options_(options),
-        thorough_(thorough) {}
+        attempt_(attempt) {}
 
   absl::StatusOr<Reduced> Run() {
     ShrinkOptions shrink;
@@ -45,16 +45,16 @@ class Pass {
 
  private:
   Trial TrialOf(const Program& program, const Observation& expected) const {
-    const bool against_eager =
-        start_.trial.against_eager && AnalyseFeatures(program).ops.contains("opaque");
+    const bool against_eager = start_.trial.against_eager && NeedsEager(program);
     return {program, expected, against_eager, start_.trial.switched_off};
   }
 
   bool StillFails(const Trial& trial, int job) {
     const Symptom& symptom = start_.diagnosis.symptom;
     absl::StatusOr<std::optional<Diagnosis>> diagnosis =
-        thorough_ ? Diagnose(subject_, trial, {job, true}, IsMinor(symptom.kind))
-                  : Reproduce(subject_, trial, symptom, {job, false});
+        attempt_.clean_state
+            ? Diagnose(subject_, trial, {job, true}, IsMinor(symptom.kind))
+            : Reproduce(subject_, trial, symptom, {job, false, attempt_.graph_only});
     const std::lock_guard lock(mutex_);
     // A target may refuse a candidate; any other error is the environment's.
     if (!absl::IsInvalidArgument(diagnosis.status())) status_.Update(diagnosis.status());
@@ -68,15 +68,20 @@ class Pass {
   Baseline& baseline_;
   const Failing& start_;
   const ReduceOptions& options_;
-  const bool thorough_;
+  const Attempt attempt_;
   std::mutex mutex_;
   absl::Status status_;
   std::map<uint64_t, Diagnosis> diagnoses_;
 };
 
 // A warm worker may hide the bug, and then the quick pass would get nowhere.
-bool ShowsWhenWarm(Subject& subject, const Failing& failing, int job) {
-  const auto warm = Reproduce(subject, failing.trial, failing.diagnosis.symptom, {job, false});
+bool ShowsWhenWarm(Subject& subject, const Failing& failing, Attempt attempt) {
+  const Symptom& symptom = failing.diagnosis.symptom;
+  if (attempt.graph_only &&
+      (!subject.info().has_graph_tier || symptom.stage != subject.stages().back())) {
+    return false;
+  }
+  const auto warm = Reproduce(subject, failing.trial, symptom, attempt);
   return !warm.ok() || warm->has_value();
 }
 
@@ -98,17 +103,18 @@ absl::StatusOr<std::optional<Reduced>> Reduce(Subject& subject, Baseline& baseli
   const int job = options.first_job;
   int attempts = 0;
   // Confirming a small program costs far less than confirming the original, so that comes second.
-  for (const bool thorough : {false, true}) {
-    if (thorough) {
+  for (const Attempt attempt : {Attempt{.job = job, .graph_only = true}, Attempt{job},
+                                Attempt{job, /*clean_state=*/true}}) {
+    if (attempt.clean_state) {
       ASSIGN_OR_RETURN(
           std::optional<Diagnosis> alone,
           Diagnose(subject, failing.trial, {job, true}, IsMinor(failing.diagnosis.symptom.kind)));
       if (!alone) return std::nullopt;
       failing.diagnosis = *std::move(alone);
-    } else if (!ShowsWhenWarm(subject, failing, job)) {
+    } else if (!ShowsWhenWarm(subject, failing, attempt)) {
       continue;
     }
-    ASSIGN_OR_RETURN(Reduced reduced, Pass(subject, baseline, failing, options, thorough).Run());
+    ASSIGN_OR_RETURN(Reduced reduced, Pass(subject, baseline, failing, options, attempt).Run());
     reduced.attempts = attempts += reduced.attempts;
     if (options.needs_no_confirming && options.needs_no_confirming(reduced.failing)) return reduced;
     const absl::StatusOr<bool> holds = Confirm(subject, reduced.failing, job);

@@ -5,6 +5,7 @@
 
 #include "program/embedded_file.h"
 #include "program/python/syntax.h"
+#include "program/run_settings.h"
 #include "program/status.h"
 #include "program/suggest.h"
 
@@ -16,6 +17,7 @@ namespace {
 
 // Beyond this a limit of Inductor's only costs time and memory.
 constexpr int64_t kMaxConfigInt = 1 << 20;
+constexpr int64_t kMaxThreads = 64;
 
 std::vector<std::string> ReadOpaqueOps() {
   std::vector<std::string> names;
@@ -30,14 +32,9 @@ std::vector<std::string> ReadOpaqueOps() {
   return names;
 }
 
-Arg Entry(const char* key, Arg value) {
-  value.keyword = key;
-  return value;
-}
-
-Arg On(const char* key) { return Entry(key, Arg::Bool(true)); }
-Arg Off(const char* key) { return Entry(key, Arg::Bool(false)); }
-Arg Number(const char* key, int64_t value) { return Entry(key, Arg::Int(value)); }
+Arg On(const char* key) { return Setting(key, Arg::Bool(true)); }
+Arg Off(const char* key) { return Setting(key, Arg::Bool(false)); }
+Arg Number(const char* key, int64_t value) { return Setting(key, Arg::Int(value)); }
 
 }  // namespace
 
@@ -63,8 +60,21 @@ absl::Status CheckOpaqueOp(const std::string& name) {
 }
 
 absl::Status CheckConfigEntry(const Arg& entry) {
-  // Only a target that writes Triton draws these.
-  std::vector<Arg> allowed = {Number(kAutotunerCandidate, 1),
+  // A target draws these, where they suit the program and the device.
+  std::vector<Arg> allowed = {On(kAutocast),
+                              On(kCheckpoint),
+                              On(kInferenceMode),
+                              On(kWarmCache),
+                              Number(kThreads, 2),
+                              Setting("functorch.activation_memory_budget", Arg::Float(0.5)),
+                              On("inductor.freezing"),
+                              On("inductor.enable_linear_binary_folding"),
+                              On("inductor.efficient_conv_bn_eval_fx_passes"),
+                              On("inductor.var_std_reduction_dedup"),
+                              On("inductor.cpp.enable_concat_linear"),
+                              On("inductor.cpp.enable_cpu_flash_attention_decomposition"),
+                              Number("inductor.cpp.min_chunk_size", 1),
+                              Number(kAutotunerCandidate, 1),
                               Number(kAutotunerSplits, 2),
                               On("inductor.max_autotune"),
                               On("inductor.combo_kernels"),
@@ -74,15 +84,22 @@ absl::Status CheckConfigEntry(const Arg& entry) {
                               On("inductor.triton.tile_reductions"),
                               Number("inductor.triton.max_tiles", 1)};
   allowed.insert(allowed.end(), ConfigChoices().begin(), ConfigChoices().end());
+  allowed.insert(allowed.end(), OptionalPasses().begin(), OptionalPasses().end());
   std::vector<std::string> keys;
   for (const Arg& choice : allowed) {
     keys.push_back(choice.keyword);
     if (choice.keyword != entry.keyword) continue;
-    if (entry.kind == choice.kind && entry.integer >= 0 && entry.integer <= kMaxConfigInt) {
+    const int64_t least = entry.keyword == kThreads ? 1 : 0;
+    const int64_t most = entry.keyword == kThreads ? kMaxThreads : kMaxConfigInt;
+    if (entry.kind == choice.kind && entry.integer >= least && entry.integer <= most &&
+        entry.real >= 0 && entry.real <= 1) {
       return absl::OkStatus();
     }
+    if (choice.kind == Arg::Kind::kFloat) {
+      return Invalid("config ", entry.keyword, " takes a float from 0 to 1");
+    }
     if (choice.kind == Arg::Kind::kBool) return Invalid("config ", entry.keyword, " takes a bool");
-    return Invalid("config ", entry.keyword, " takes an int from 0 to ", kMaxConfigInt);
+    return Invalid("config ", entry.keyword, " takes an int from ", least, " to ", most);
   }
   return Invalid("the config key ", python::StringLiteral(entry.keyword), " is not allowed",
                  DidYouMean(entry.keyword, keys));
@@ -137,6 +154,42 @@ const std::vector<Arg>& ConfigChoices() {
       Number("inductor.cpp.simdlen", 256),
   };
   return choices;
+}
+
+const std::vector<Arg>& OptionalPasses() {
+  static const std::vector<Arg> passes = [] {
+    std::vector<Arg> entries;
+    for (const char* name : {"normalization_pass",
+                             "remove_split_with_size_one_pass",
+                             "merge_getitem_cat_pass",
+                             "merge_splits_pass",
+                             "mutate_cat_pass",
+                             "split_cat_pass",
+                             "unbind_stack_pass",
+                             "split_cat_to_slices_pass",
+                             "unbind_cat_to_view_pass",
+                             "split_stack_to_cats_pass",
+                             "unbind_stack_to_slices_pass",
+                             "move_reshape_out_of_split_stack_pass",
+                             "einsum_to_pointwise_pass",
+                             "batch_linear",
+                             "batch_linear_lhs",
+                             "batch_layernorm",
+                             "batch_tanh",
+                             "batch_sigmoid",
+                             "batch_relu",
+                             "batch_clamp"}) {
+      entries.push_back(On(absl::StrCat("inductor.pre_grad_fusion_options.", name).c_str()));
+    }
+    for (const char* name :
+         {"normalization_aten_pass", "decompose_mm_pass", "unbind_stack_aten_pass",
+          "split_cat_aten_pass", "select_cat_aten_pass", "move_view_after_cat_aten_pass",
+          "batch_linear_post_grad", "batch_aten_add", "batch_aten_mul", "batch_aten_tanh"}) {
+      entries.push_back(On(absl::StrCat("inductor.post_grad_fusion_options.", name).c_str()));
+    }
+    return entries;
+  }();
+  return passes;
 }
 
 }  // namespace lockstep

@@ -24,4 +24,8 @@ inline bool IsAutotunerChoice(const Arg& entry) { return entry.keyword.starts_wi
 // default. A key may repeat.
 const std::vector<Arg>& ConfigChoices();
 
+// The passes that Inductor runs only if one of its dicts of fusion options names them, as entries
+// "inductor.DICT.PASS".
+const std::vector<Arg>& OptionalPasses();
+
 }  // namespace lockstep

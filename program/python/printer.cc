@@ -6,6 +6,7 @@
 #include "program/op_spec.h"
 #include "program/python/allowed.h"
 #include "program/python/context.h"
+#include "program/run_settings.h"
 #include "program/status.h"
 #include "program/traverse.h"
 
@@ -41,17 +42,30 @@ void PrintSettings(Context& context) {
   const CompileOptions& options = context.program.options;
   PythonScript& script = context.script;
   std::vector<Arg> config = options.config;
-  std::erase_if(config, IsAutotunerChoice);
+  std::erase_if(config, [](const Arg& entry) {
+    return IsAutotunerChoice(entry) || entry.keyword.starts_with("run.");
+  });
   if (context.program.calls.size() > kDefaultRecompileLimit) {
     config.push_back(Arg::Int(std::ssize(context.program.calls)));
     config.back().keyword = "dynamo.cache_size_limit";
   }
+  std::map<std::string, std::vector<std::string>> passes;
   for (const Arg& entry : config) {
     const size_t dot = entry.keyword.find('.');
     const std::string module = absl::StrCat("torch._", entry.keyword.substr(0, dot), ".config");
     script.imports.insert("import " + module);
-    script.settings.push_back(
-        absl::StrCat(module, entry.keyword.substr(dot), " = ", Expression(context, entry)));
+    const std::string path = module + entry.keyword.substr(dot);
+    if (std::ranges::count(OptionalPasses(), entry.keyword, &Arg::keyword) == 0) {
+      script.settings.push_back(absl::StrCat(path, " = ", Expression(context, entry)));
+    } else if (const size_t last = path.rfind('.'); entry.integer != 0) {
+      passes[path.substr(0, last)].push_back(StringLiteral(path.substr(last + 1)) + ": {}");
+    }
+  }
+  for (const auto& [path, items] : passes) {
+    script.settings.push_back(absl::StrCat(path, " = {", Commas(items), "}"));
+  }
+  if (const int64_t threads = SettingOf(context.program, kThreads); threads > 0) {
+    script.settings.push_back(absl::StrCat("torch.set_num_threads(", threads, ")"));
   }
   if (options.no_grad) script.settings.emplace_back("torch.set_grad_enabled(False)");
   if (!context.style.with_options) return;
@@ -95,6 +109,30 @@ std::vector<Parameter> Parameters(Context& context) {
   return parameters;
 }
 
+void PrintForward(Context& context, Code& code) {
+  const Program& program = context.program;
+  const bool is_recomputed = SettingOf(program, kCheckpoint) != 0;
+  const bool is_autocast = SettingOf(program, kAutocast) != 0;
+  const std::string block = is_recomputed ? context.names.Fresh("block") : "";
+  if (is_recomputed) code.Open("def ", block, "()");
+  if (is_autocast) {
+    const std::string& device = context.style.device;
+    code.Open("with torch.autocast(",
+              StringLiteral(device.empty() ? "cpu" : device.substr(0, device.find(':'))),
+              ", torch.bfloat16)");
+  }
+  context.in_forward = true;
+  PrintOps(context, program.body, code);
+  code.Line("return ", OneOrBareTuple(Values(context, program.body.outputs)));
+  context.in_forward = false;
+  if (is_autocast) code.Close();
+  if (!is_recomputed) return;
+  code.Close();
+  code.Blank();
+  context.script.imports.insert("import torch.utils.checkpoint");
+  code.Line("return torch.utils.checkpoint.checkpoint(", block, ", use_reentrant=False)");
+}
+
 void PrintFunction(Context& context) {
   const Program& program = context.program;
   const bool has_state = std::any_of(program.inputs.begin(), program.inputs.end(), IsState);
@@ -118,10 +156,7 @@ void PrintFunction(Context& context) {
   for (const Parameter& parameter : parameters) {
     if (!parameter.items.empty()) code.Line(BareTuple(parameter.items), " = ", parameter.name);
   }
-  context.in_forward = true;
-  PrintOps(context, program.body, code);
-  code.Line("return ", OneOrBareTuple(Values(context, program.body.outputs)));
-  context.in_forward = false;
+  PrintForward(context, code);
   context.script.blocks.push_back(code.text());
   if (is_module) context.script.blocks.emplace_back("f = Model()\n");
 }

@@ -22,6 +22,24 @@ def backward(outputs: Any, pattern: list[float]) -> None:
         torch.autograd.backward(roots, cotangents)
 
 
+def compile_in_another_process(compiled: Any, calls: Any) -> None:
+    """This process then finds the compiled code in PyTorch's caches."""
+    import os
+
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        for args in calls:
+            outputs = compiled(*args)
+            for output in outputs if isinstance(outputs, tuple) else [outputs]:
+                if getattr(output, "grad_fn", None):
+                    output.backward(torch.ones_like(output))
+                    break
+    finally:
+        os._exit(0)
+
+
 def load_sleef() -> None:
     """Vectorised kernels call SLEEF, which some builds keep in a library of its own."""
     import ctypes

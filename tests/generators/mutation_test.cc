@@ -67,20 +67,14 @@ TEST(Mutation, AChildHasOpsOfBothParents) {
   EXPECT_GE(of_both, 25);
 }
 
-TEST(NoveltyGuide, SeesMoreTraitsThanAsManyUnguidedPrograms) {
-  constexpr int kPrograms = 100;
-  ASSERT_OK_AND_ASSIGN(const Generator generator, Generator::Load("default"));
-  NoveltyGuide guided(generator, 1);
-  NoveltyGuide unguided(generator, 1);
-  for (const GeneratedProgram& generated : Sample("default", kPrograms)) {
-    unguided.Remember(generated.program);
-    EXPECT_EQ(unguided.Remember(generated.program), 0);
+TEST(TestedTraits, AProgramIsNovelOnlyUntilItIsTested) {
+  TestedTraits tested;
+  for (const GeneratedProgram& generated : Sample("default", 20)) {
+    EXPECT_GT(tested.NoveltyOf(generated.program), 0);
+    EXPECT_GT(tested.Remember(generated.program), 0);
+    EXPECT_EQ(tested.NoveltyOf(generated.program), 0);
+    EXPECT_EQ(tested.Remember(generated.program), 0);
   }
-  for (int index = 0; index < kPrograms; ++index) {
-    ASSERT_OK_AND_ASSIGN(const GeneratedProgram chosen, guided.Choose(index));
-    guided.Remember(chosen.program);
-  }
-  EXPECT_GT(guided.traits_seen(), 1.2 * unguided.traits_seen());
 }
 
 }  // namespace

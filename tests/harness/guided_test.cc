@@ -93,12 +93,26 @@ TEST_F(GuidedTest, SaysWhyTheFuzzerCannotRun) {
 TEST_F(GuidedTest, ALaterCampaignDoesNotRepeatWhatAnEarlierOneTested) {
   std::set<uint64_t> hashes;
   for (int campaign = 0; campaign < 2; ++campaign) {
-    ASSERT_OK_AND_ASSIGN(const auto source, MakeNoveltySource(generator_, options_, "torch:eager"));
-    for (int index = 0; index < 5; ++index)
-      hashes.insert(ProgramHash(source->Next(index, {}).value()->program));
+    ASSERT_OK_AND_ASSIGN(const auto source,
+                         MakeReachSource(generator_, options_, "torch:eager", nullptr));
+    for (int index = 0; index < 5; ++index) {
+      const Program program = source->Next(index, {}).value()->program;
+      hashes.insert(ProgramHash(program));
+      ASSERT_OK(source->Ran(index, program, {}, 1));
+    }
     EXPECT_EQ(source->Statistics()["kept"], 5);
   }
   EXPECT_EQ(hashes.size(), 10);
+}
+
+TEST_F(GuidedTest, KeepsOnlyWhatReachesANewPartOfTheCompiler) {
+  ASSERT_OK_AND_ASSIGN(const auto source, MakeReachSource(generator_, options_, "target", nullptr));
+  const std::vector<std::vector<std::string>> reached = {{"a"}, {"a"}, {"a", "b", "c"}, {"c"}, {}};
+  for (size_t index = 0; index < reached.size(); ++index) {
+    ASSERT_OK(source->Ran(index, source->Next(index, {}).value()->program, reached[index], 1));
+  }
+  EXPECT_EQ(source->Statistics()["kept"], 2);
+  EXPECT_EQ(source->Statistics()["new_parts"], 3);
 }
 
 }  // namespace

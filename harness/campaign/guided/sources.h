@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "harness/campaign/example_programs.h"
 #include "harness/campaign/options.h"
 #include "harness/campaign/program_source.h"
 
@@ -14,9 +15,10 @@ namespace lockstep {
 absl::StatusOr<std::unique_ptr<ProgramSource>> MakeCoverageSource(const Generator& generator,
                                                                   const Options& options);
 
-// For other targets: the programs with the most traits that have not been tested yet.
-absl::StatusOr<std::unique_ptr<ProgramSource>> MakeNoveltySource(const Generator& generator,
-                                                                 const Options& options,
-                                                                 const std::string& target);
+// For other targets: keeps and mutates the programs that reach a new part of the compiler or, if it
+// reports none, that have a new trait. `examples` may be null.
+absl::StatusOr<std::unique_ptr<ProgramSource>> MakeReachSource(
+    const Generator& generator, const Options& options, const std::string& target,
+    std::unique_ptr<ExamplePrograms> examples);
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import inspect
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -29,9 +30,7 @@ def watch_patterns(board: Switchboard, patches: contextlib.ExitStack) -> None:
 
     def watched(apply: Callable[..., None]) -> Callable[..., None]:
         def apply_unless_off(entry: Any, match: Any, graph: Any, node: Any) -> None:
-            handler = getattr(entry, "handler", None)
-            title = handler.__name__ if handler else getattr(entry, "pattern_name", None)
-            name = f"pattern {title or 'on ' + op_name(node.target)}"
+            name = pattern_name(entry)
             if name in board.off:
                 return
             before = list(graph.nodes)
@@ -42,7 +41,7 @@ def watch_patterns(board: Switchboard, patches: contextlib.ExitStack) -> None:
                 raise
             finally:
                 if before != list(graph.nodes):
-                    source = source_of(handler or original_check(entry))
+                    source = source_of(function_of(entry))
                     workaround = f"{CONFIG}pattern_matcher = False"
                     board.note(Switch(name, source, Rank.PATTERN, workaround))
 
@@ -52,8 +51,16 @@ def watch_patterns(board: Switchboard, patches: contextlib.ExitStack) -> None:
         patches.enter_context(mock.patch.object(kind, "apply", watched(kind.apply)))
 
 
-def original_check(entry: Any) -> Any:
+def pattern_name(entry: Any) -> str:
+    function = function_of(entry)
+    is_anonymous = function.__name__ in ("fn", "<lambda>")
+    return f"pattern {function.__qualname__.split('.')[0] if is_anonymous else function.__name__}"
+
+
+def function_of(entry: Any) -> Any:
     """A traced pattern keeps its function only in the closure of its check."""
+    if handler := getattr(entry, "handler", None):
+        return inspect.unwrap(getattr(handler, "func", handler))
     check = entry.extra_check
     cells = dict(zip(check.__code__.co_freevars, check.__closure__ or ()))  # noqa: B905
     return cells["search_fn"].cell_contents if "search_fn" in cells else check
@@ -123,6 +130,15 @@ def watch_decompositions(board: Switchboard, patches: contextlib.ExitStack) -> N
         patches.callback(lowering.lowerings.pop, op)
 
 
+def has_own_lowering(op: Any) -> bool:
+    """Inductor's `fallbacks` also has the ops whose lowering calls ATen only now and then."""
+    from torch._inductor.lowering import lowerings
+
+    if not isinstance(op, torch._ops.OpOverload) or op not in lowerings:
+        return False
+    return not getattr(lowerings[op], "__qualname__", "").startswith("fallback_handler")
+
+
 def watch_lowerings(board: Switchboard, patches: contextlib.ExitStack) -> None:
     from torch._inductor import lowering
     from torch._inductor.graph import GraphLowering
@@ -130,15 +146,15 @@ def watch_lowerings(board: Switchboard, patches: contextlib.ExitStack) -> None:
     call_function = GraphLowering.call_function
 
     def lower_unless_off(graph: Any, target: Any, args: Any, kwargs: Any) -> Any:
-        note_settings(board)
-        lower = lowering.lowerings.get(target)
-        if isinstance(target, torch._ops.OpOverload) and lower and target not in lowering.fallbacks:
+        if not board.has_acted("fusion"):
+            note_settings(board)
+        if has_own_lowering(target):
             name = f"lowering {op_name(target)}"
             if name in board.off:
                 return lowering.fallback_handler(target, add_to_fallback_set=False)(*args, **kwargs)
             fuses = torch.Tag.pointwise in target.tags or target.is_view or "prims" in name
             rank = Rank.FUSED_LOWERING if fuses else Rank.LOWERING
-            board.note(Switch(name, source_of(lower), rank))
+            board.note(Switch(name, source_of(lowering.lowerings[target]), rank))
         return call_function(graph, target, args, kwargs)
 
     patches.enter_context(mock.patch.object(GraphLowering, "call_function", lower_unless_off))

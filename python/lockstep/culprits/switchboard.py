@@ -62,6 +62,9 @@ class Switchboard:
     def note(self, switch: Switch) -> None:
         self._acted.setdefault(switch.name, switch)
 
+    def has_acted(self, name: str) -> bool:
+        return name in self._acted
+
     def acted(self) -> list[Switch]:
         """The likeliest culprit first."""
         return sorted(self._acted.values(), key=lambda switch: switch.rank)

@@ -17,9 +17,10 @@ import torch
 from .. import adapters, simulated_gpu, user_files
 from ..adapters.adapter import Adapter, BadTarget, CanaryRun, Setup, Stage
 from ..adapters.torch_compile import EAGER
+from ..coverage.parts import parts_on
 from ..environment import EnvironmentFailure
 from ..simulated_gpu.adapter import on_simulated_gpu
-from . import canary, toolchain_cache
+from . import canary, graph_tier, toolchain_cache
 from .forks import Fork, encode, keep_autograd_single_threaded, may_fork_after_compiling
 from .inspection import inspect_machine
 from .program_runner import Runner
@@ -38,7 +39,7 @@ DYNAMO_MODULES = [
 ]
 # In a reply: an error that the screen may have moved from one step to another, or reworded.
 SCREENED_ERRORS = (b"InductorError", b"inductor_screen", b"compile_fx_backward", b"CRASHED")
-SWITCH_FIELDS = ("switched_off", "list_switches")
+SWITCH_FIELDS = ("switched_off", "list_switches", "graph_only", "list_reached")
 SCREEN_CAVEAT = (
     "Inductor's C++ kernels were built unoptimised, so a bug that needs the C++ compiler's "
     "optimiser cannot show. Findings were confirmed with Inductor's own settings."
@@ -142,8 +143,15 @@ class Host:
             "caveats": [*adapter.caveats, *[SCREEN_CAVEAT] * screened],
             "isolates_runs": True,
             "has_switches": True,
+            "has_graph_tier": screened and last.name == "inductor" and graph_tier.is_available(),
+            "parts": self.parts() if self.is_fuzzing and last.name == "inductor" else {},
             "adapter": json.dumps(description),
         }
+
+    def parts(self) -> Message:
+        """In a fork, since listing the patterns registers them."""
+        device = "cpu" if self.device == "cpu" else "cuda"
+        return self.checked(Fork(lambda: lambda _: (parts_on(device), True)).ask_once(b"{}\n"))
 
     def run(self, request: Message) -> bytes:
         stage, clean_state = self.stages[request["stage"]], request.get("clean_state", False)
@@ -199,7 +207,7 @@ class Host:
             return self.warm_fork(self.adapter.warm_up, screen=False).ask(request)
         if self.screens:
             reply = self.warm_fork(stage, screen=True).ask(request)
-            if not any(mark in reply for mark in SCREENED_ERRORS):
+            if "graph_only" in switches or not any(mark in reply for mark in SCREENED_ERRORS):
                 return reply
         return self.warm_fork(stage, screen=False).ask(request)
 

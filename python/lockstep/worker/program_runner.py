@@ -13,16 +13,20 @@ from typing import Any, Optional
 import torch
 
 from ..adapters.adapter import Adapter, Stage
+from ..coverage import decisions
 from ..culprits.switchboard import Switchboard
 from ..environment import EnvironmentFailure, machine_problem
+from ..script_helpers import compile_in_another_process
 from ..simulated_gpu.launches import Simulator
 from .failure_messages import failure_message, refusal_of
+from .graph_tier import stopping_at_the_graph
 from .tensor_messages import StorageNumbers, flat_storage, output_message, tensor_message
 from .witness import backend_fallback, dynamo_fallback, witness
 
 Message = dict[str, Any]
 
 SETTING = re.compile(r"^(torch\._\w+\.config[\w.]*)\.(\w+) = ", re.MULTILINE)
+WARM_CACHE = compile_in_another_process.__name__
 
 
 class UnreadableOutput(Exception):
@@ -59,14 +63,24 @@ class Runner:
         watches = request.get("study") or stage.usual_machinery is not None
         board = Switchboard(request.get("switched_off", ()))
         lists_switches = request.get("list_switches")
+        # The wiring turns the caches off, and those are what such a program is about.
+        lists_reached = request.get("list_reached") and WARM_CACHE not in source
+        reached: set[str] = set()
+        threads = torch.get_num_threads()
         with fresh_module(f"program_{self.runs}", source) as module:
             try:
                 exec(compile(source, str(module.__file__), "exec"), module.__dict__)
                 # A backend's package may turn this on, and Dynamo would then hide its errors.
                 torch._dynamo.config.suppress_errors = False
                 with contextlib.ExitStack() as watchers:
-                    for wired in stage.wiring if board.off or lists_switches else ():
+                    for wired in (
+                        stage.wiring if board.off or lists_switches or lists_reached else ()
+                    ):
                         watchers.enter_context(wired(board))
+                    if lists_reached:
+                        watchers.enter_context(decisions.watched(reached))
+                    if request.get("graph_only"):
+                        watchers.enter_context(stopping_at_the_graph(reached))
                     if watches:
                         watchers.enter_context(witness(machinery))
                     make_calls(module, calls)
@@ -80,12 +94,15 @@ class Runner:
         if self.simulator:
             observation.setdefault("detail", self.simulator.account(self.show))
             self.simulator.forget()
+        if lists_reached:
+            observation["reached"] = sorted(reached.union(switch.name for switch in board.acted()))
         reply: Message = {"observation": observation}
         if lists_switches:
             reply["switches"] = [switch.message() for switch in board.acted()]
         if request.get("study"):
             reply["machinery"] = list(machinery)
         spoiled |= torch.distributed.is_available() and torch.distributed.is_initialized()
+        spoiled |= torch.get_num_threads() != threads  # A pool of threads does not survive a fork.
         return reply, spoiled
 
     def failed(self, error: Exception, calls: list[Message]) -> Message:

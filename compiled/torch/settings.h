@@ -6,8 +6,8 @@
 
 namespace lockstep {
 
-// What a campaign varies in Inductor's Triton kernels, beside the settings that any program has.
-std::vector<DrawnSetting> GpuSettings();
+// What a campaign varies in Inductor on "cpu" or "sim", beside the settings that any program has.
+std::vector<DrawnSetting> InductorSettings(const std::string& device);
 
 // The call of script_helpers.py that makes the autotuner's choices those of the program.
 std::string AutotunerPin(const Program& program);

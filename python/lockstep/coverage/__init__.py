@@ -1,0 +1,1 @@
+"""Which parts of Inductor a program reaches, and which there are."""

@@ -1,0 +1,1 @@
+"""Programs that the installed PyTorch supplies, for a campaign to start from."""
