@@ -13,6 +13,7 @@
 #include "absl/strings/str_replace.h"
 #include "program/features.h"
 #include "program/finding_io.h"
+#include "program/traverse.h"
 
 namespace lockstep {
 namespace {
@@ -129,6 +130,10 @@ std::string NormaliseError(absl::string_view error, absl::string_view trace) {
 Signature SignatureOf(const Program& program, Symptom symptom) {
   Features features = AnalyseFeatures(program);
   features.aliasing.merge(features.calls);
+  features.ops.erase("opaque");
+  ForEachOp(program, [&](const Op& op) {
+    if (op.name == "opaque") features.ops.insert(op.args[0].text);
+  });
   return {std::move(symptom), std::move(features.ops), std::move(features.aliasing)};
 }
 

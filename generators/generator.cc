@@ -23,7 +23,10 @@ void MissNearly(const Profile& profile, Random& random, GeneratedProgram& genera
       continue;
     absl::StatusOr<GeneratedProgram> vetted =
         gen::Vet(profile, *std::move(changed), /*is_near_miss=*/true);
-    if (!vetted.ok()) continue;
+    if (!vetted.ok() ||
+        gen::ComparesGradients(vetted->expected) < gen::ComparesGradients(generated.expected)) {
+      continue;
+    }
     generated = *std::move(vetted);
     return;
   }
@@ -54,7 +57,7 @@ absl::StatusOr<GeneratedProgram> Generator::Generate(uint64_t seed, uint64_t ind
       gen::Grow(builder, plan.ops);
       generated = gen::Vet(*profile_, gen::FinishProgram(builder));
       if (!generated.ok()) continue;
-      const bool wants_gradients = !plan.no_grad && IsFloating(plan.dtype) && tries < 2;
+      const bool wants_gradients = !plan.no_grad && IsFloating(plan.dtype) && tries < 3;
       if (wants_gradients && !gen::ComparesGradients(generated->expected)) continue;
       const double near_miss = profile_->chances.near_miss * (plan.blocks ? 2 : 1);
       if (near_miss > 0 && random.Chance(near_miss)) MissNearly(*profile_, random, *generated);

@@ -16,6 +16,7 @@ namespace {
 constexpr int kOpsOfAllFamilies = 15;
 constexpr double kMostUndecidedValues = 0.1;
 constexpr double kMostUndecidedGradients = 0.2;
+constexpr double kMostUndecidedOutputs = 0.75;
 constexpr double kLeewayOfNearMisses = 3;
 
 struct Tally {
@@ -48,9 +49,13 @@ absl::StatusOr<GeneratedProgram> Vet(const Profile& profile, Program program, bo
     return Invalid("the target does not take ", word);
   }
   Tally values;
+  Tally outputs;
   Tally gradients;
   for (const CallObservation& call : expected.calls) {
-    for (const ObservedOutput& output : call.outputs) values.Add(output.tensor);
+    for (const ObservedOutput& output : call.outputs) {
+      values.Add(output.tensor);
+      outputs.Add(output.tensor);
+    }
     for (const ObservedTensor& storage : call.storages) values.Add(storage);
     for (const std::optional<ObservedTensor>& gradient : call.gradients) {
       if (gradient) gradients.Add(*gradient);
@@ -59,6 +64,7 @@ absl::StatusOr<GeneratedProgram> Vet(const Profile& profile, Program program, bo
   if (profile.exact && (values.rounded || gradients.rounded)) return Invalid("a result is rounded");
   const double leeway = is_near_miss ? kLeewayOfNearMisses : 1;
   if (values.undecided > leeway * kMostUndecidedValues * values.elements ||
+      outputs.undecided > kMostUndecidedOutputs * outputs.elements ||
       gradients.undecided > leeway * kMostUndecidedGradients * gradients.elements) {
     return Invalid("too many elements are undecided");
   }

@@ -33,15 +33,14 @@ Rows Jobs(bool has_cuda, bool has_torch, bool has_compiler) {
                                     has_torch ? command : "needs PyTorch: pip install torch"};
   };
   const std::string target = has_compiler ? "torch:inductor" : "torch:aot_eager";
-  return {
-      has_torch && !has_compiler
-          ? std::vector<std::string>{"not yet", "Check a script", "Inductor needs a C++ compiler"}
-          : with_torch("Check a script", "lockstep check train.py"),
-      with_torch("Test a backend",
-                 "lockstep conform --ops --target torch:backend=NAME --preload FILE.py"),
-      has_cuda && !has_torch
-          ? std::vector<std::string>{"ready", "Fuzz a compiler", "lockstep fuzz --target cuda"}
-          : with_torch("Fuzz a compiler", "lockstep fuzz --target " + target)};
+  return {has_torch && !has_compiler ? std::vector<std::string>{"not yet", "Check a script",
+                                                                "Inductor needs a C++ compiler"}
+                                     : with_torch("Check a script", "lockstep check train.py"),
+          with_torch("Test a backend",
+                     "lockstep conform --ops --target torch:backend=NAME --preload FILE.py"),
+          has_cuda && !has_torch
+              ? std::vector<std::string>{"ready", "Fuzz a compiler", "lockstep fuzz --target cuda"}
+              : with_torch("Fuzz a compiler", "lockstep fuzz --target " + target)};
 }
 
 }  // namespace

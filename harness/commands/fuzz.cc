@@ -161,6 +161,7 @@ Result Fuzz(const Options& options) {
     Recorder recorder(runs, i, &folder, clock);
     RETURN_IF_ERROR(recorder.WriteReports());
     Baseline baseline(choices[i]);
+    if (generator.profile().chances.compile_options == 0) subjects[i].DrawNoSettings();
     ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
                      MakeSource(generator, options, choices[i], subjects[i], baseline));
     absl::Status status =

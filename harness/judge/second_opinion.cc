@@ -7,6 +7,7 @@
 #include "oracles/compare.h"
 #include "oracles/tensors.h"
 #include "program/data.h"
+#include "program/dtype_limits.h"
 #include "program/op_spec.h"
 #include "program/random.h"
 #include "program/run_settings.h"
@@ -22,9 +23,21 @@ constexpr int kProbes = 16;
 constexpr double kTimesTheDeviation = 3;
 constexpr int64_t kMostProbedElements = 1 << 18;
 
+// An element whose bounds allow a value that is far from the exact one.
 struct Suspect {
   size_t call, tensor, element;  // The tensor as TensorsOf numbers it.
-  double exact, far;
+  double far;
+
+  // NaN if the run has no such element.
+  double ValueIn(const Observation& run, const Observation& expected) const {
+    const ObservedTensor* seen = TensorsOf(run.calls[call])[tensor];
+    const bool is_there = seen != nullptr && HaveSameForm(*seen, TensorIn(expected));
+    return is_there ? ValueAt(*seen, element) : NAN;
+  }
+
+  const ObservedTensor& TensorIn(const Observation& run) const {
+    return *TensorsOf(run.calls[call])[tensor];
+  }
 };
 
 bool HasEveryCall(const Observation& run, const Observation& expected) {
@@ -39,28 +52,50 @@ double DistanceOf(double value, double exact) {
   return std::isnan(value) ? INFINITY : std::abs(value - exact);
 }
 
-void AddSuspects(const CallObservation& expected, const CallObservation& actual, size_t call,
-                 std::vector<Suspect>& suspects) {
-  const auto wanted = TensorsOf(expected);
-  const auto got = TensorsOf(actual);
-  for (size_t t = 0; t < wanted.size(); ++t) {
-    if (wanted[t] == nullptr || got[t] == nullptr || !HaveSameForm(*wanted[t], *got[t])) continue;
-    const ObservedTensor& tensor = *wanted[t];
-    const bool is_gradient = t - expected.outputs.size() < expected.gradients.size();
-    const double scale = ScaleOf(tensor);
-    for (size_t i = 0; i < tensor.radii.size(); ++i) {
-      const double far = FarFrom(tensor, i, scale);
-      if (tensor.radii[i] <= far) continue;
-      const double exact = tensor.reals.empty()
-                               ? ValueAt(tensor, i)
-                               : NearestRepresentable(tensor.reals[i], tensor.dtype);
-      const double value = ValueAt(*got[t], i);
-      // At a tie or a kink, any finite gradient may be right.
-      const bool is_open = is_gradient && (std::isfinite(value) || !std::isfinite(exact));
-      if (std::isnan(exact) || is_open || DistanceOf(value, exact) <= far) continue;
-      suspects.push_back({call, t, i, exact, far});
+std::vector<Suspect> LooseElements(const Observation& expected) {
+  std::vector<Suspect> suspects;
+  for (size_t call = 0; call < expected.calls.size(); ++call) {
+    const auto tensors = TensorsOf(expected.calls[call]);
+    for (size_t t = 0; t < tensors.size(); ++t) {
+      if (tensors[t] == nullptr || tensors[t]->radii.empty()) continue;
+      const double scale = ScaleOf(*tensors[t]);
+      for (size_t i = 0; i < tensors[t]->radii.size(); ++i) {
+        const double far = FarFrom(*tensors[t], i, scale);
+        if (tensors[t]->radii[i] > far) suspects.push_back({call, t, i, far});
+      }
     }
   }
+  return suspects;
+}
+
+bool IsFarFromEager(const Suspect& suspect, double value, double eager,
+                    const CallObservation& call) {
+  const bool is_gradient = suspect.tensor - call.outputs.size() < call.gradients.size();
+  // At a tie or a kink, any finite gradient may be right.
+  const bool is_open = is_gradient && (std::isfinite(value) || !std::isfinite(eager));
+  return !std::isnan(eager) && !is_open && DistanceOf(value, eager) > suspect.far;
+}
+
+void DropWhatRoundingExplains(const Program& program, std::vector<Suspect>& suspects) {
+  const std::vector<std::string>& outputs = program.body.outputs;
+  for (size_t call = 0; call < program.calls.size(); ++call) {
+    if (std::ranges::count(suspects, call, &Suspect::call) == 0) continue;
+    const std::set<std::string> blurred = LoosenedByRounding(program, program.calls[call]);
+    std::erase_if(suspects, [&](const Suspect& each) {
+      return each.call == call &&
+             (each.tensor < outputs.size() ? blurred.contains(outputs[each.tensor])
+                                           : !blurred.empty());
+    });
+  }
+}
+
+// The reference's value is only the middle of its bounds, which at a jump is neither side.
+absl::StatusOr<Observation> ExactValues(const Program& program, const Observation& expected,
+                                        const EagerRunner& run_eager) {
+  const std::optional<Program> wide = InOtherPrecision(program);
+  if (!wide || LowestPrecision(program) == FormatOf(DType::kFloat64).precision) return expected;
+  ASSIGN_OR_RETURN(const Observation run, run_eager(*wide));
+  return HasEveryCall(run, expected) ? run : expected;
 }
 
 // Otherwise every op has the same operands on both sides, bit for bit.
@@ -97,36 +132,34 @@ absl::StatusOr<std::optional<Observation>> NarrowedByEager(const Program& progra
                                                            const Observation& expected,
                                                            const Observation& actual,
                                                            const EagerRunner& run_eager) {
-  if (!HasEveryCall(actual, expected)) return std::nullopt;
-  std::vector<Suspect> suspects;
-  for (size_t call = 0; call < expected.calls.size(); ++call) {
-    const size_t before = suspects.size();
-    AddSuspects(expected.calls[call], actual.calls[call], call, suspects);
-    if (suspects.size() == before) continue;
-    const std::set<std::string> blurred = LoosenedByRounding(program, program.calls[call]);
-    const std::vector<std::string>& outputs = program.body.outputs;
-    std::erase_if(suspects, [&](const Suspect& each) {
-      return each.call == call &&
-             (each.tensor < outputs.size() ? blurred.contains(outputs[each.tensor])
-                                           : !blurred.empty());
-    });
-  }
-  if (suspects.empty()) return std::nullopt;
-
+  std::vector<Suspect> suspects = LooseElements(expected);
+  if (suspects.empty() || !HasEveryCall(actual, expected)) return std::nullopt;
   ASSIGN_OR_RETURN(const Observation eager, run_eager(program));
   if (!HasEveryCall(eager, expected)) return std::nullopt;
+  std::erase_if(suspects, [&](const Suspect& each) {
+    return TensorsOf(actual.calls[each.call])[each.tensor] == nullptr ||
+           !IsFarFromEager(each, each.ValueIn(actual, expected), each.ValueIn(eager, expected),
+                           expected.calls[each.call]);
+  });
+  DropWhatRoundingExplains(program, suspects);
+  if (suspects.empty()) return std::nullopt;
+
+  ASSIGN_OR_RETURN(const Observation exact, ExactValues(program, expected, run_eager));
   std::optional<Observation> narrowed;
   for (const Suspect& suspect : suspects) {
-    const ObservedTensor* seen = TensorsOf(eager.calls[suspect.call])[suspect.tensor];
-    if (seen == nullptr ||
-        !HaveSameForm(*seen, *TensorsOf(expected.calls[suspect.call])[suspect.tensor]) ||
-        DistanceOf(ValueAt(*seen, suspect.element), suspect.exact) > suspect.far / kNearer) {
-      continue;
-    }
+    const ObservedTensor& loose = suspect.TensorIn(expected);
+    const double value = suspect.ValueIn(eager, expected);
+    double wanted = suspect.ValueIn(exact, expected);
+    if (!loose.reals.empty()) wanted = NearestRepresentable(wanted, loose.dtype);
+    if (!(DistanceOf(value, wanted) <= suspect.far / kNearer)) continue;
     if (!narrowed) narrowed = expected;
     ObservedTensor& tensor = *TensorsOf(narrowed->calls[suspect.call])[suspect.tensor];
     tensor.radii[suspect.element] = suspect.far;
-    if (!tensor.reals.empty()) tensor.reals[suspect.element] = suspect.exact;
+    if (tensor.reals.empty()) {
+      tensor.ints[suspect.element] = suspect.TensorIn(eager).ints[suspect.element];
+    } else {
+      tensor.reals[suspect.element] = wanted;
+    }
   }
   return narrowed;
 }

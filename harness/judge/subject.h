@@ -59,6 +59,8 @@ class Subject {
   int jobs() const { return static_cast<int>(workers_.size()); }
   int batch_size() const { return info_.batch_size; }
 
+  void DrawNoSettings() { info_.drawn_settings.clear(); }
+
   // Says which programs the job will check next, at most batch_size() of them.
   void Anticipate(const std::vector<Program>& programs, int job) {
     workers_[job]->Anticipate(programs);

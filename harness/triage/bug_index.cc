@@ -39,7 +39,8 @@ BugIndex::BugIndex(const std::vector<StoredFinding>& entries, Subject& subject, 
     : subject_(subject),
       baseline_(baseline),
       evaluate_([&baseline](const Program& program) { return baseline.Expect(program); }),
-      count_minor_(count_minor) {
+      count_minor_(count_minor),
+      last_listed_(subject.jobs()) {
   for (const StoredFinding& entry : entries) {
     if (IsInPipeline(entry.finding, subject.info().family, subject.stages())) Insert(entry, true);
   }
@@ -106,12 +107,14 @@ absl::StatusOr<std::optional<Trial>> BugIndex::TakeOut(const Bug& bug, const Fai
                                                        Attempt attempt, bool is_there) {
   const Finding& finding = bug.stored.finding;
   const Parts present = PartsOf(hit.trial.program);
-  if (!finding.culprit_is_narrow && !Holds(present, bug.core)) return std::nullopt;
+  bool acted = false;
+  if (finding.culprit_is_narrow) {
+    ASSIGN_OR_RETURN(acted, Acted(finding.culprit, hit, attempt.job));
+  }
+  if (!acted && !Holds(present, bug.core)) return std::nullopt;
   ASSIGN_OR_RETURN(const State state, Recheck(bug, attempt.job));
   if (state == State::kLive && finding.culprit_is_narrow) {
-    ASSIGN_OR_RETURN(const std::vector<Switch> acted,
-                     subject_.Switches(hit.trial, attempt.job, hit.diagnosis.symptom.stage));
-    if (std::ranges::count(acted, finding.culprit, &Switch::name) == 0) return std::nullopt;
+    if (!acted) return std::nullopt;
     Trial trial = hit.trial;
     trial.switched_off.insert(finding.culprit);
     return trial;
@@ -134,6 +137,17 @@ absl::StatusOr<std::optional<Trial>> BugIndex::TakeOut(const Bug& bug, const Fai
     return trial;
   }
   return std::nullopt;
+}
+
+absl::StatusOr<bool> BugIndex::Acted(const std::string& culprit, const Failing& hit, int job) {
+  const std::string& stage = hit.diagnosis.symptom.stage;
+  Listing& last = last_listed_[job];
+  if (last.stage != stage || last.program != hit.trial.program ||
+      last.switched_off != hit.trial.switched_off) {
+    ASSIGN_OR_RETURN(std::vector<Switch> acted, subject_.Switches(hit.trial, job, stage));
+    last = {hit.trial.program, hit.trial.switched_off, stage, std::move(acted)};
+  }
+  return std::ranges::count(last.acted, culprit, &Switch::name) > 0;
 }
 
 absl::StatusOr<bool> BugIndex::ShowsAlone(const Bug& bug, const Failing& hit, Attempt attempt) {

@@ -71,6 +71,7 @@ class BugIndex {
   absl::StatusOr<State> Recheck(const Bug& entry, int job);
   // An entry applies wherever its own program still fails in its way, whatever the version.
   absl::StatusOr<bool> Applies(const Bug& bug, int job);
+  absl::StatusOr<bool> Acted(const std::string& culprit, const Failing& hit, int job);
   absl::StatusOr<bool> ShowsAlone(const Bug& bug, const Failing& hit, Attempt attempt);
   // Nullopt if the bug is not nominated, or cannot be taken out.
   absl::StatusOr<std::optional<Trial>> TakeOut(const Bug& bug, const Failing& hit, Attempt attempt,
@@ -83,6 +84,15 @@ class BugIndex {
   std::deque<Bug> bugs_;
   std::mutex mutex_;
   std::map<const Bug*, State> states_;
+
+  // Listing what acted costs a compile, and every entry with a culprit asks about the same hit.
+  struct Listing {
+    Program program;
+    std::set<std::string> switched_off;
+    std::string stage;
+    std::vector<Switch> acted;
+  };
+  std::vector<Listing> last_listed_;  // By job.
 };
 
 }  // namespace lockstep

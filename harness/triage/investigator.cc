@@ -116,7 +116,7 @@ absl::StatusOr<Investigator::Isolated> Investigator::Isolate(const Hit& hit, Fai
     if (familiar != nullptr) return true;
     reduce.on_progress(smallest);
     if (familiar != nullptr) return true;
-    const absl::StatusOr<Explanation> known = index_.Explain(smallest, {hit.job});
+    const absl::StatusOr<Explanation> known = ExplainAnew(smallest, hit.job);
     if (!absl::IsCancelled(known.status())) status.Update(known.status());
     if (known.ok() && !known->bugs.empty()) familiar = known->bugs.front();
     return familiar != nullptr;
@@ -126,6 +126,17 @@ absl::StatusOr<Investigator::Isolated> Investigator::Isolate(const Hit& hit, Fai
   RETURN_IF_ERROR(status);
   if (familiar != nullptr) return Isolated{CountOn(*familiar), familiar};
   return reduced ? Conclude(hit, *reduced) : Flaky(hit, failing);
+}
+
+// Shrinking looks back one stage only, so its result may go wrong in a still earlier one.
+absl::StatusOr<Explanation> Investigator::ExplainAnew(Failing smallest, int job) {
+  const std::vector<std::string>& stages = subject_.stages();
+  if (std::ranges::find(stages, smallest.diagnosis.symptom.stage) - stages.begin() > 1) {
+    ASSIGN_OR_RETURN(const std::optional<Diagnosis> diagnosis,
+                     Diagnose(subject_, smallest.trial, {job}, options_.count_minor));
+    if (diagnosis) smallest.diagnosis = *diagnosis;
+  }
+  return index_.Explain(std::move(smallest), {job});
 }
 
 absl::StatusOr<Investigator::Isolated> Investigator::Conclude(const Hit& hit,

@@ -59,6 +59,7 @@ class Investigator {
   absl::Status TakeApart(const Hit& hit, std::vector<Triaged>& found);
   // Shrinks a failure that no bug explains as it stands.
   absl::StatusOr<Isolated> Isolate(const Hit& hit, Failing failing);
+  absl::StatusOr<Explanation> ExplainAnew(Failing smallest, int job);
   absl::StatusOr<Isolated> Conclude(const Hit& hit, const Reduced& reduced);
   absl::StatusOr<std::vector<std::string>> VariantsOf(const Bug& bug, int job);
   Isolated Flaky(const Hit& hit, const Failing& failing);

@@ -58,12 +58,20 @@ Element Bound(const Element& x, const Element& bound, Extreme extreme) {
   return Extremum(both, extreme, TieGradient::kToAny);
 }
 
+// Eager wraps a negative bound of uint8 instead.
+bool BoundsNothing(const Element& bound, bool is_low, DType dtype) {
+  if (!IsInteger(dtype) || !bound.exact()) return false;
+  return is_low ? dtype != DType::kUInt8 && bound.integer < MinInteger(dtype)
+                : bound.integer > MaxInteger(dtype);
+}
+
 absl::Status Clamp(OpCall& call, const Value& low, const Value& high) {
   if (low.is_none() && high.is_none()) return Invalid("it needs `min` or `max`");
   ASSIGN_OR_RETURN(const DType dtype, ResultType({&call.Arg("input"), &low, &high}));
   std::vector<const Value*> operands = {&call.Arg("input")};
   for (const Value* bound : {&low, &high}) {
     if (bound->is_none()) continue;
+    if (bound->is_number() && BoundsNothing(bound->number, bound == &low, dtype)) continue;
     operands.push_back(bound);
     if (!bound->is_number()) continue;
     if (bound->number.is_nan()) return Invalid("a bound is NaN");

@@ -101,7 +101,11 @@ def test_ops_and_doctor(lockstep):
     rows = {line.split()[0]: line.split() for line in lockstep("ops").splitlines() if line}
     cell = dict(zip(rows["op"], rows["bitwise_and"]))
     assert (cell["int32"], cell["float32"], cell["cuda"]) == ("yes", "-", "yes")
-    assert "NVRTC" in lockstep("doctor", "--python", "/none", status=3)
+    printed = lockstep("doctor", "--python", "/none", status=3)
+    assert "NVRTC" in printed
+    jobs = [line.split("  ")[0] for line in printed.splitlines()[:3]]
+    assert jobs == ["not yet", "not yet", "ready"]
+    assert "Check a script" in printed.splitlines()[0]
 
 
 def test_a_path_may_start_at_home(lockstep):

@@ -34,7 +34,7 @@ def scores(lockstep, out="out"):
 def test_warm_forks_compare_gradients_on_inductor(lockstep):
     target = ["--target", "torch:aot_eager,torch:inductor", *ONE_WORKER]
     profile = lockstep.write("profile.txtpb", FEW_OPS)
-    lockstep("fuzz", *target, "--profile", profile, "--programs", "12,5", "--no-shrink")
+    lockstep("fuzz", *target, "--profile", profile, "--programs", "12,5", "--tier", "full")
     summary = lockstep.summary()
     assert summary["verdicts"]["agree"] == 17
     assert summary["programs_with_gradients"] >= 11

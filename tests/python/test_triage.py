@@ -20,7 +20,8 @@ def test_each_faulty_op_of_a_backend_is_one_finding(lockstep, backend):
     lockstep.write("profile.txtpb", PROFILE.format(ops=ops))
     target = ["--target", f"torch:backend={backend}"]
     target += ["--preload", ROOT / "tests/python/faulty_backends.py"]
-    lockstep("fuzz", *target, *PYTORCH, "--profile", "profile.txtpb", "--programs", 8, status=1)
+    campaign = ["fuzz", *target, *PYTORCH, "--profile", "profile.txtpb", "--programs", 8]
+    lockstep(*campaign, status=1)
     findings = [f for f in lockstep.summary()["findings"] if f["status"] == "new"]
     assert sorted(f["culprit"] for f in findings) == [f"op aten.{op}" for op in ops]
     assert all("faulty_backends.py:" in f["culprit_source"] for f in findings)
@@ -28,6 +29,11 @@ def test_each_faulty_op_of_a_backend_is_one_finding(lockstep, backend):
         lockstep.folder / "lockstep-out/findings" / findings[0]["id"] / "report.md"
     ).read_text()
     assert not re.search(r"""[\s"'(]/\w+/""", report), "a local path"
+
+    lockstep("accept", f"lockstep-out/findings/{findings[0]['id']}", "--corpus", "corpus")
+    lockstep(*campaign, status=1)
+    statuses = {f["culprit"]: f["status"] for f in lockstep.summary()["findings"]}
+    assert [statuses[finding["culprit"]] for finding in findings] == ["known", "new", "new"]
 
 
 def test_two_planted_faults_each_get_a_finding_that_names_their_pass(lockstep):

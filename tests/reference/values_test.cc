@@ -40,6 +40,8 @@ TEST(Values, Pointwise) {
   ExpectCases({
       {"y = add(m, v, alpha=2)", {-2, 2, 8, 1, 5, 11}},
       {"y = add(k, k)", {-14, -56, 14}, DType::kInt8},
+      {"y = clamp(k, -500, 500)", {-7, 100, 7}, DType::kInt8},
+      {"y = clamp(u, 1, 300)", {1, 9, 200}, DType::kUInt8},
       {"y = mul(k, 0.5)", {-3.5, 50, 3.5}},
       {"s = sum(i)\ny = add(k, s)", {-3, 104, 11}, DType::kInt8},
       {"y = floor_divide(k, 2)", {-4, 50, 3}, DType::kInt8},

@@ -56,6 +56,21 @@ def may_decline(decomposition: Any) -> bool:
     return code is not None and "NotImplemented" in code.co_names
 
 
+def is_twin(op: Any, decomposed: Any) -> bool:
+    """A pointwise primitive is lowered by the same function as its ATen op, which is met first."""
+    from torch._inductor.lowering import lowerings
+
+    twin = getattr(torch.ops.aten, op.overloadpacket.__name__, None)
+    if op.namespace != "prims" or twin is None:
+        return False
+    code = inspect.unwrap(lowerings[op])
+    return any(
+        inspect.unwrap(lowerings[each]) is code
+        for each in (getattr(twin, name) for name in twin.overloads())
+        if each in lowerings and each not in decomposed
+    )
+
+
 def lowerings_and_decompositions() -> dict[str, str]:
     """An op is within reach if one of its overloads is. Else its first gives the reason."""
     from torch._inductor import compile_fx, lowering
@@ -65,6 +80,7 @@ def lowerings_and_decompositions() -> dict[str, str]:
     for op in filter(has_own_lowering, lowering.lowerings):
         is_decomposed = op in decomposed and not may_decline(decomposed[op])
         reason = why_never_met(op) or "it is decomposed first" * is_decomposed
+        reason = reason or "its ATen twin has the same lowering" * is_twin(op, decomposed)
         reasons.setdefault(f"lowering {op_name(op)}", []).append(reason)
     for op in decomposed:
         reasons.setdefault(f"decomposition {op_name(op)}", []).append(why_never_met(op))

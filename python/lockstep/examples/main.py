@@ -37,6 +37,7 @@ def main() -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
     from ..importer.catalogue import Catalogue
+    from ..importer.errors import Refusal
     from .example import Missing
 
     catalogue = None
@@ -47,6 +48,6 @@ def main() -> None:
             reply = record(request, catalogue)
         except Missing as error:
             reply = {"missing": str(error)}
-        except Exception as error:  # Many samples are of what no program can hold.
+        except (Exception, Refusal) as error:  # Many samples are of what no program can hold.
             reply = {"skipped": repr(error)}
         print(json.dumps(reply), file=replies, flush=True)

@@ -66,7 +66,7 @@ def example(seed: int, number: int, dtype: torch.dtype, draw: random.Random) -> 
     leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
     # Some of its tensors are views that are no leaves.
     tensors = [x.detach().requires_grad_(x.requires_grad) for x in leaves if torch.is_tensor(x)]
-    function = info.method_variant if info.name.startswith("_foreach") else info.op
+    function = getattr(torch, info.name) if info.name.startswith("_foreach") else info.op
 
     def call(*given: torch.Tensor) -> Any:
         rest = iter(given)

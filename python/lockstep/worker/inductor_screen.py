@@ -7,6 +7,7 @@ Inductor's own.
 
 import ctypes
 import fcntl
+import functools
 import hashlib
 import os
 import shlex
@@ -20,7 +21,12 @@ from . import toolchain_cache
 from .vector_probe import probe_module
 
 PREFIX = "#include <torch/csrc/inductor/cpp_prefix.h>\n"
-SCALAR_TYPES = {"int64_t": ctypes.c_int64, "float": ctypes.c_float}
+SCALAR_TYPES = {
+    "int64_t": ctypes.c_int64,
+    "const int64_t": ctypes.c_int64,
+    "float": ctypes.c_float,
+    "const float": ctypes.c_float,
+}
 
 ENTRY = """
 namespace k{index} {{ {source} }}
@@ -34,10 +40,12 @@ extern "C" const char* entry{index}({params}) {{
 class Kernel:
     """Stands in for a compiled kernel. The first call builds every kernel that is waiting."""
 
-    def __init__(self, types: list[str], source: str, waiting: list["Kernel"]) -> None:
+    def __init__(
+        self, types: tuple[str, ...], source: str, instructions: str, waiting: list["Kernel"]
+    ) -> None:
         self.types = types
         self.source = source.replace(PREFIX, "").replace('extern "C"', "")
-        self.instructions = str(pick_vec_isa())
+        self.instructions = instructions
         self.waiting = waiting
         self.entry: Any = None
         waiting.append(self)
@@ -128,10 +136,14 @@ def compile_cheaply() -> None:
     waiting: list[Kernel] = []
     compile_alone = AsyncCompile.cpp_pybinding
 
+    @functools.cache  # Triage compiles the same kernel many times.
+    def kernel_of(types: tuple[str, ...], source: str, instructions: str) -> Kernel:
+        return Kernel(types, source, instructions, waiting)
+
     def compile_later(compiler: Any, types: list[str], source: str) -> Any:
         known = all(name.endswith("*") or name in SCALAR_TYPES for name in types)
         if known and PREFIX in source and source.count("#include") == 1:
-            return Kernel(types, source, waiting)
+            return kernel_of(tuple(types), source, str(pick_vec_isa()))
         return compile_alone(compiler, types, source)
 
     setattr(AsyncCompile, "cpp_pybinding", compile_later)  # noqa: B010

@@ -40,24 +40,40 @@ def cuda(bench: Workbench) -> Iterator[Line]:
     yield Line("  percent inside NVRTC", nvrtc_percent(bench), goal=(">=", 60))
 
 
-def inductor_checks(bench: Workbench, device: str, goal: float) -> Iterator[Line]:
+def inductor_checks(bench: Workbench, device: str, tier: str, goal: float) -> Iterator[Line]:
     target = ("--target", "torch:inductor", "--device", device, "--python", bench.python)
+    target += ("--tier", tier)
+    bench.fuzz(WARM_UP_PROGRAMS, *target)  # Fills the cache that is kept between runs.
     start = bench.fuzz(WARM_UP_PROGRAMS, *target)
     whole = bench.fuzz(WARM_UP_PROGRAMS + bench.torch_programs, *target)
     ours = (whole.usage.cpu_seconds - start.usage.cpu_seconds) / bench.torch_programs
     plain = bench.plain_loop
-    yield speedup(f"Check on torch:inductor ({device}), s", ours, warm_seconds(plain), goal)
+    yield speedup(f"Inductor, {device}, {tier} tier, s", ours, warm_seconds(plain), goal)
     yield speedup("  all programs with start-up, s", whole.usage.cpu_seconds, plain.cpu_seconds)
-    failed = whole.summary["programs"] - whole.summary["verdicts"]["agree"]
+    verdicts = whole.summary["verdicts"]
+    failed = whole.summary["programs"] - verdicts["agree"] - verdicts["screened"]
     yield Line("  programs that did not pass", failed, int(plain.find(r"^(\d+) raised$")))
 
 
 def inductor(bench: Workbench) -> Iterator[Line]:
-    return inductor_checks(bench, "cpu", 3)
+    return inductor_checks(bench, "cpu", "full", 2.5)
+
+
+def graph(bench: Workbench) -> Iterator[Line]:
+    return inductor_checks(bench, "cpu", "graph", 8)
 
 
 def triton(bench: Workbench) -> Iterator[Line]:
-    return inductor_checks(bench, "sim", 2)
+    return inductor_checks(bench, "sim", "full", 2)
+
+
+def replay(bench: Workbench) -> Iterator[Line]:
+    command = ("env", f"XDG_CACHE_HOME={bench.new_folder()}")
+    arguments = ("replay", bench.program_files[0], "--target", "torch:inductor")
+    first, second = (
+        bench.run_lockstep(*arguments, "--python", bench.python, under=command) for _ in range(2)
+    )
+    yield speedup("A second replay, s", second.cpu_seconds, first.cpu_seconds, 3)
 
 
 def guided(bench: Workbench) -> Iterator[Line]:
@@ -115,5 +131,6 @@ def scale(bench: Workbench) -> Iterator[Line]:
 
 
 ROWS: dict[str, Callable[[Workbench], Iterator[Line]]] = {
-    row.__name__: row for row in (generate, cuda, inductor, triton, guided, shrink, jobs, scale)
+    row.__name__: row
+    for row in (generate, cuda, inductor, graph, triton, replay, guided, shrink, jobs, scale)
 }

@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"{', '.join(ROWS)}; default: all")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--programs", type=int, default=600, help="for the cuda target (600)")
-    parser.add_argument("--torch-programs", type=int, default=20, help="for Inductor (20)")
+    parser.add_argument("--torch-programs", type=int, default=100, help="for Inductor (100)")
     for option, default in [
         ("--lockstep", "build/lockstep"),
         ("--python", ".deps/torch/bin/python"),

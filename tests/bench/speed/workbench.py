@@ -96,13 +96,17 @@ class Workbench:
         return campaign
 
     @cached_property
-    def plain_loop(self) -> Usage:
+    def program_files(self) -> list[Path]:
         folder, count = self.new_folder(), WARM_UP_PROGRAMS + self.torch_programs
         self.run_lockstep(
             *("generate", "--profile", PROFILE, "--seed", self.seed),
             *("--programs", count, "--out", folder),
         )
-        sources = [self.as_python(program) for program in sorted(folder.glob("*.txtpb"))]
+        return sorted(folder.glob("*.txtpb"))
+
+    @cached_property
+    def plain_loop(self) -> Usage:
+        sources = map(self.as_python, self.program_files)
         return self.run_baseline(self.python, "plain_loop.py", WARM_UP_PROGRAMS, *sources)
 
 

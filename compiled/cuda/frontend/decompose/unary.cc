@@ -69,24 +69,25 @@ Expr AtMost(Expr x, Expr bound) {
   });
 }
 
+// A number may lie beyond the range of an integer dtype, and then bounds nothing.
+Expr Bounded(Expr x, A a, const char* name, Expr (*limit)(Expr, Expr)) {
+  const DType dtype = x.dtype();
+  if (a.IsNone(name)) return x;
+  if (a.IsTensor(name) || !IsInteger(dtype)) return limit(x, a.As(name, dtype));
+  return limit(x.To(DType::kInt64), a.As(name, DType::kInt64)).To(dtype);
+}
+
 Results Clamp(A a) {
-  const DType dtype = a.Promote({"input", "min", "max"});
-  Expr x = a.As("input", dtype);
-  if (!a.IsNone("min")) x = AtLeast(x, a.As("min", dtype));
-  if (!a.IsNone("max")) x = AtMost(x, a.As("max", dtype));
-  return {x};
+  const Expr x = a.As("input", a.Promote({"input", "min", "max"}));
+  return {Bounded(Bounded(x, a, "min", AtLeast), a, "max", AtMost)};
 }
 
 Results ClampMin(A a) {
-  const DType dtype = a.Promote({"input", "min"});
-  const Expr x = a.As("input", dtype);
-  return {AtLeast(x, a.As("min", dtype))};
+  return {Bounded(a.As("input", a.Promote({"input", "min"})), a, "min", AtLeast)};
 }
 
 Results ClampMax(A a) {
-  const DType dtype = a.Promote({"input", "max"});
-  const Expr x = a.As("input", dtype);
-  return {AtMost(x, a.As("max", dtype))};
+  return {Bounded(a.As("input", a.Promote({"input", "max"})), a, "max", AtMost)};
 }
 
 Results NanToNum(A a) {
