@@ -1,5 +1,7 @@
 """What a campaign on Inductor reaches and counts, and the ways in which people run a model."""
 
+import re
+
 import pytest
 from driver import TORCH
 
@@ -46,8 +48,10 @@ def floor_of_quotient(a, b):
 def test_examples_fire_patterns_and_a_screened_program_has_not_agreed(lockstep):
     profile = lockstep.write("profile.txtpb", OF_EXAMPLES.format(0.8, 0.2))
     options = ["--profile", profile, "--programs", 6, "--tier", "graph", "--no-shrink"]
-    assert "screened" in lockstep("fuzz", *INDUCTOR, *options)
+    # One of the six meets a bug of PyTorch: an attention pattern returns the wrong dtype.
+    assert "screened" in lockstep("fuzz", *INDUCTOR, *options, "--corpus", "none", status=1)
     summary = lockstep.summary()
+    assert [finding["kind"] for finding in summary["findings"]] == ["dtype"]
     assert summary["verdicts"]["screened"] >= 4
     assert summary["verdicts"]["agree"] <= summary["tiers"].get("full", 0)
     patterns = summary["compiler_coverage"]["patterns"]
@@ -72,8 +76,9 @@ def test_a_model_agrees_however_it_is_run(lockstep, setting, trains, words):
     lockstep.write("model.py", MODEL.format(trains=trains))
     lockstep("import", "model.py", "--python", TORCH, "-o", "model.txtpb")
     program = lockstep.folder / "model.txtpb"
-    entry = f"options {{ no_grad: {str(not trains).lower()} config {{ name: {setting} }} }}\n"
-    program.write_text(program.read_text() + entry)
+    text = re.sub(r"(?ms)^options \{.*?\}$", "", program.read_text())
+    options = f"options {{ no_grad: {str(not trains).lower()} config {{ name: {setting} }} }}\n"
+    program.write_text(text + options)
     assert words in lockstep("show", program, "--as", "python")
     lockstep("replay", program, "--target", "torch:aot_eager", "--python", TORCH, "--out", "out")
     summary = lockstep.summary("out")

@@ -11,8 +11,8 @@ COMMANDS = re.findall(r"(?m)^(?:\$ )?\./run (.*?)(?: +# .*)?$", (ROOT / "README.
 EXPECTED = {
     "check examples/check/train.py": (1, {}),
     "conform --ops": (1, {"--filter": "ops/tanh/float32/,ops/sin/float32/"}),
-    "fuzz --target torch:backend=fast_math": (0, {"--programs": "2"}),
-    "fuzz --target torch:inductor": (0, {"--programs": "2"}),
+    "fuzz --target torch:backend=fast_math": (0, {"--programs": "2", "--corpus": "none"}),
+    "fuzz --target torch:inductor": (0, {"--programs": "2", "--corpus": "none"}),
     "fuzz --time": (0, {"--programs": "20"}),
     "fuzz --inject": (1, {}),
 }
