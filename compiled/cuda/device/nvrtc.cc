@@ -132,10 +132,6 @@ int Nvrtc::MajorVersion() const { return api_->major; }
 
 std::string Nvrtc::Path() const { return api_->path; }
 
-bool Nvrtc::Supports(int architecture) const {
-  return NewestArchitecture(architecture) == architecture;
-}
-
 int Nvrtc::NewestArchitecture(int limit) const {
   int newest = 0;
   for (int architecture : api_->architectures) {

@@ -37,7 +37,6 @@ class Nvrtc {
   std::string Version() const;
   int MajorVersion() const;
   std::string Path() const;
-  bool Supports(int architecture) const;
   // The newest architecture that NVRTC knows, of those not above `limit`; 0 if there is none.
   int NewestArchitecture(int limit) const;
 

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace lockstep::cuda {
@@ -36,7 +37,9 @@ std::vector<std::string> FoldersAboveExecutable() {
 std::vector<std::string> WheelFolders(const std::string& folder) {
   std::vector<std::string> folders = {folder + "/.deps/cuda/nvidia/"};
   glob_t found{};
-  if (glob((folder + "/lib/python3*/*-packages/nvidia/").c_str(), 0, nullptr, &found) == 0) {
+  const std::string literal =
+      absl::StrReplaceAll(folder, {{"\\", "\\\\"}, {"*", "\\*"}, {"?", "\\?"}, {"[", "\\["}});
+  if (glob((literal + "/lib/python3*/*-packages/nvidia/").c_str(), 0, nullptr, &found) == 0) {
     folders.insert(folders.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
   }
   globfree(&found);

@@ -3,12 +3,14 @@
 
 import ast
 import re
+import tomllib
 from collections import Counter, defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).parents[3]
 PAGE = ROOT / "docs/findings.md"
 START, END = "<!-- tabulate.py: start -->\n", "<!-- tabulate.py: end -->\n"
+SEARCHES = tomllib.loads((ROOT / "corpus/searches.toml").read_text())
 RELEASE = "2.16.0"
 RAISING = ("error", "crash", "hang")
 
@@ -45,17 +47,32 @@ def section(entries):
     return "Silent, in PyTorch's compilers"
 
 
+def search_for(entries):
+    return next((SEARCHES[entry["id"]] for entry in entries if entry["id"] in SEARCHES), {})
+
+
+def tracker(entries):
+    search = search_for(entries)
+    if not search:
+        return ", ".join({f"[Reported]({e['link']})": None for e in entries if e["link"]})
+    link = f"[#{search['nearest'].rpartition('/')[2]}]({search['nearest']})"
+    lead = {"yes": "", "perhaps": "Perhaps ", "no": "**None found**; nearest is "}
+    return lead[search["same"]] + link
+
+
 def row(entries):
+    needs = search_for(entries).get("needs")
+
     def each(spell):
         return ", ".join(dict.fromkeys(filter(None, map(spell, entries))))
 
     cells = [
-        entries[0]["note"].replace("|", r"\|"),
+        entries[0]["note"].replace("|", r"\|") + (f" *Needs {needs}.*" if needs else ""),
         each(lambda e: e["culprit"] and f"`{e['culprit']}`"),
         ", ".join(sorted({version for e in entries for version in e["versions"]}))
         + each(lambda e: " on `sim`" * (e["device"] == "sim")),
-        each(lambda e: f"[`{e['id']}`](../corpus/entries/{e['id']}/repro.py)")
-        + each(lambda e: e["link"] and f" ([tracker]({e['link']}))"),
+        tracker(entries),
+        each(lambda e: f"[`{e['id']}`](../corpus/entries/{e['id']}/repro.py)"),
     ]
     return f"| {' | '.join(cells)} |\n"
 
@@ -70,7 +87,7 @@ def tables():
     text = ""
     for title in sorted(sections, key=lambda t: ("compilers" not in t, "gone" in t, t)):
         text += f"## {title}: {len(sections[title])}\n\n"
-        text += "| What goes wrong | Culprit | Seen on | Entries |\n|---|---|---|---|\n"
+        text += "| What goes wrong | Culprit | Seen on | Tracker | Entries |\n|---|---|---|---|---|\n"
         text += "".join(sections[title]) + "\n"
     text += f"## Errors and crashes: {raising.total()}\n\n"
     text += "Most need an exotic program, such as a write inside `scan` under `vmap`. "
