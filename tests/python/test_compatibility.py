@@ -23,7 +23,7 @@ def test_a_stored_output_folder_reports_and_replays(lockstep, stored):
     out = shutil.copytree(stored, lockstep.folder / "out")
     before = json.loads((out / "summary.json").read_text())
     (out / "summary.json").unlink()
-    before["verdicts"] = {"inconclusive": 0, "too_large": 0} | before["verdicts"]
+    before["verdicts"] = {"inconclusive": 0, "too_large": 0, "screened": 0} | before["verdicts"]
     lockstep("report", out, status=1)
     now = lockstep.results("out")
     for finding, old in zip(now["findings"], before["findings"], strict=True):

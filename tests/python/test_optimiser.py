@@ -1,9 +1,10 @@
 """What a campaign on Inductor reaches and counts, and the ways in which people run a model."""
 
 import re
+import subprocess
 
 import pytest
-from driver import TORCH
+from driver import ROOT, TORCH
 
 INDUCTOR = ["--target", "torch:inductor", "--python", TORCH, "--jobs", 1]
 OF_EXAMPLES = "chances {{ pattern_example: {} op_example: {} compile_options: 0 }}"
@@ -45,6 +46,10 @@ def floor_of_quotient(a, b):
 """
 
 
+def with_options(program, options):
+    return re.sub(r"(?ms)^options \{.*?\}$", "", program) + f"options {{ {options} }}\n"
+
+
 def test_examples_fire_patterns_and_a_screened_program_has_not_agreed(lockstep):
     profile = lockstep.write("profile.txtpb", OF_EXAMPLES.format(0.8, 0.2))
     options = ["--profile", profile, "--programs", 6, "--tier", "graph", "--no-shrink"]
@@ -67,22 +72,32 @@ def test_examples_fire_patterns_and_a_screened_program_has_not_agreed(lockstep):
     [
         ('"run.autocast" bool: true', True, "autocast"),
         ('"run.checkpoint" bool: true', True, "checkpoint"),
-        ('"run.inference_mode" bool: true', False, "inference_mode"),
+        ('"run.inference_mode" bool: true', False, "set_grad_enabled(False)"),
         ('"run.threads" int: 3', True, "set_num_threads(3)"),
-        ('"run.warm_cache" bool: true', True, "compile_in_another_process"),
     ],
 )
 def test_a_model_agrees_however_it_is_run(lockstep, setting, trains, words):
     lockstep.write("model.py", MODEL.format(trains=trains))
     lockstep("import", "model.py", "--python", TORCH, "-o", "model.txtpb")
     program = lockstep.folder / "model.txtpb"
-    text = re.sub(r"(?ms)^options \{.*?\}$", "", program.read_text())
-    options = f"options {{ no_grad: {str(not trains).lower()} config {{ name: {setting} }} }}\n"
-    program.write_text(text + options)
+    options = f"no_grad: {str(not trains).lower()} config {{ name: {setting} }}"
+    program.write_text(with_options(program.read_text(), options))
     assert words in lockstep("show", program, "--as", "python")
     lockstep("replay", program, "--target", "torch:aot_eager", "--python", TORCH, "--out", "out")
     summary = lockstep.summary("out")
     assert (summary["verdicts"]["agree"], summary["programs_with_gradients"]) == (1, trains)
+
+
+def test_a_bug_shows_in_inference_mode_on_a_warm_cache_and_so_does_its_reproducer(lockstep):
+    known = (ROOT / "corpus/conformance/known_bugs/noop_returns_input.txtpb").read_text()
+    config = [f'config {{ name: "run.{n}" bool: true }}' for n in ("inference_mode", "warm_cache")]
+    program = lockstep.write("p.txtpb", with_options(known, f"no_grad: true {' '.join(config)}"))
+    lockstep("replay", program, *INDUCTOR, "--out", "out", "--corpus", "none", status=1)
+    (script,) = lockstep.folder.glob("out/findings/alias-inductor-*/repro.py")
+    assert "inference_mode()(compiled)" in script.read_text()
+    assert "compile_in_another_process(compiled" in script.read_text()
+    done = subprocess.run([TORCH, script], env=lockstep.environment, capture_output=True, text=True)
+    assert "AssertionError" in done.stderr
 
 
 def test_the_wrong_side_of_a_jump_is_a_finding_of_accuracy(lockstep):

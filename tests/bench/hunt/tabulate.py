@@ -3,9 +3,10 @@
 
 import ast
 import re
-import tomllib
 from collections import Counter, defaultdict
 from pathlib import Path
+
+import tomllib
 
 ROOT = Path(__file__).parents[3]
 PAGE = ROOT / "docs/findings.md"
@@ -87,7 +88,9 @@ def tables():
     text = ""
     for title in sorted(sections, key=lambda t: ("compilers" not in t, "gone" in t, t)):
         text += f"## {title}: {len(sections[title])}\n\n"
-        text += "| What goes wrong | Culprit | Seen on | Tracker | Entries |\n|---|---|---|---|---|\n"
+        text += (
+            "| What goes wrong | Culprit | Seen on | Tracker | Entries |\n|---|---|---|---|---|\n"
+        )
         text += "".join(sections[title]) + "\n"
     text += f"## Errors and crashes: {raising.total()}\n\n"
     text += "Most need an exotic program, such as a write inside `scan` under `vmap`. "
