@@ -89,7 +89,18 @@ def test_bugs_that_need_a_gpu_show(lockstep):
 
 def test_a_campaign_draws_configurations_and_says_sim(lockstep):
     lockstep.environment["PLANT"] = "wrong-stride"
-    options = ["--profile", "dense", "--programs", 4, "--seed", 1, "--jobs", 1, "--no-shrink"]
+    profile = lockstep.write("profile.txtpb", 'base: "dense" chances { compile_options: 0.01 }')
+    options = [
+        "--profile",
+        profile,
+        "--programs",
+        4,
+        "--jobs",
+        1,
+        "--no-shrink",
+        "--corpus",
+        "none",
+    ]
     printed = lockstep("fuzz", *ON_SIM, *options, "--preload", TRITON / "plant.py", status=1)
     assert "No GPU was used" in printed and "--device sim" in printed
     assert lockstep.summary()["device"] == "sim"

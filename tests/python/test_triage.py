@@ -1,5 +1,6 @@
 """Triage on real compilers: one finding for each bug, its culprit, and its report."""
 
+import os
 import re
 
 import pytest
@@ -9,21 +10,17 @@ PYTORCH = ["--python", TORCH, "--jobs", 1, "--corpus", "corpus"]
 PROFILE = 'base: "dense" ops {{ of: {ops} weight: 400 }}'
 
 
-def by_status(summary, status):
-    return sorted(op for f in summary["findings"] if f["status"] == status for op in f["op_names"])
-
-
 @pytest.mark.parametrize("backend", ["raising", "wrong"])
 def test_each_faulty_op_of_a_backend_is_one_finding(lockstep, backend):
-    ops = ["erf", "exp", "tanh"]
+    ops = os.environ.get("FAULTY_OPS", "erf exp tanh").split()
     lockstep.environment["FAULTY_OPS"] = " ".join(ops)
     lockstep.write("profile.txtpb", PROFILE.format(ops=ops))
     target = ["--target", f"torch:backend={backend}"]
     target += ["--preload", ROOT / "tests/python/faulty_backends.py"]
-    campaign = ["fuzz", *target, *PYTORCH, "--profile", "profile.txtpb", "--programs", 8]
+    campaign = ["fuzz", *target, *PYTORCH, "--profile", "profile.txtpb", "--programs", 3 * len(ops)]
     lockstep(*campaign, status=1)
     findings = [f for f in lockstep.summary()["findings"] if f["status"] == "new"]
-    assert sorted(f["culprit"] for f in findings) == [f"op aten.{op}" for op in ops]
+    assert sorted(f["culprit"] for f in findings) == [f"op aten.{op}" for op in sorted(ops)]
     assert all("faulty_backends.py:" in f["culprit_source"] for f in findings)
     report = (
         lockstep.folder / "lockstep-out/findings" / findings[0]["id"] / "report.md"
@@ -32,8 +29,8 @@ def test_each_faulty_op_of_a_backend_is_one_finding(lockstep, backend):
 
     lockstep("accept", f"lockstep-out/findings/{findings[0]['id']}", "--corpus", "corpus")
     lockstep(*campaign, status=1)
-    statuses = {f["culprit"]: f["status"] for f in lockstep.summary()["findings"]}
-    assert [statuses[finding["culprit"]] for finding in findings] == ["known", "new", "new"]
+    still_new = [f["culprit"] for f in lockstep.summary()["findings"] if f["status"] == "new"]
+    assert sorted(still_new) == sorted(finding["culprit"] for finding in findings[1:])
 
 
 def test_two_planted_faults_each_get_a_finding_that_names_their_pass(lockstep):
