@@ -1,6 +1,7 @@
 #include "program/join.h"
 
 #include "program/edit.h"
+#include "program/traverse.h"
 
 namespace lockstep {
 namespace {
@@ -25,6 +26,15 @@ Place Join(Program part, const std::string& prefix, Program& whole) {
       result = prefix + name;
     }
   }
+  for (CustomOp& custom : part.custom_ops) custom.name = prefix + custom.name;
+  for (Region* region : AllRegions(part)) {
+    for (Op& op : region->ops) {
+      if (op.name == "call") op.args[0].text = prefix + op.args[0].text;
+    }
+  }
+  for (Input& input : part.inputs) {
+    if (!input.list.empty()) input.list = prefix + input.list;
+  }
   Call& call = part.calls.front();
   for (Storage& storage : call.storages) storage.name = prefix + storage.name;
   for (Binding& binding : call.bindings) {
@@ -32,6 +42,7 @@ Place Join(Program part, const std::string& prefix, Program& whole) {
       if (!name->empty()) *name = prefix + *name;
     }
   }
+  Append(part.custom_ops, whole.custom_ops);
   Append(part.body.ops, whole.body.ops);
   Append(call.bindings, whole.calls.front().bindings);
   return {Append(part.inputs, whole.inputs), Append(part.body.outputs, whole.body.outputs),

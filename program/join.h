@@ -15,8 +15,8 @@ struct Place {
   Span inputs, outputs, storages;
 };
 
-// Adds a program of one call and no custom op to `whole`, which has one call too. Its names get the
-// prefix, and its options are dropped.
+// Adds a program of one call to `whole`, which has one call too. Its names get the prefix, and its
+// options are dropped.
 Place Join(Program part, const std::string& prefix, Program& whole);
 
 }  // namespace lockstep

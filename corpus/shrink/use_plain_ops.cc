@@ -88,12 +88,12 @@ std::vector<Attempt> UsePlainOps(const Context& context) {
   ForEachSite(context.program, [&](OpSite site, const Op& op) {
     std::vector<std::string> operands = Uses(op);
     if (IsPlainOp(op.name) || !op.regions.empty() || op.name == "call" || operands.empty()) return;
-    if (op.results.size() <= 1) return add_attempts(site, op, operands);
     // One result at a time, which is valid if no other is used. A foreach op has an operand for
-    // each.
-    for (size_t i = 0; i < std::min(op.results.size(), kMaxOperands); ++i) {
+    // each, and in an op of many operands any two may be what matters.
+    const size_t turns = std::max(op.results.size(), operands.size() > 2 ? operands.size() : 1);
+    for (size_t i = 0; i < std::min(turns, kMaxOperands); ++i) {
       Op single = op;
-      single.results = {op.results[i]};
+      if (op.results.size() > 1) single.results = {op.results[i % op.results.size()]};
       add_attempts(site, single, operands);
       std::ranges::rotate(operands, operands.begin() + 1);
     }

@@ -198,7 +198,9 @@ class Column {
     const bool was_hidden = known.rest && !known.bugs.empty();
     if (was_hidden && known.rest->trial.switched_off.empty()) failing = *known.rest;
     StoredFinding stored = {Describe(subject_, failing, test.name, position)};
-    if (recorder_.folder() != nullptr) stored = ForStoring(stored.finding, subject_, failing);
+    if (recorder_.folder() != nullptr) {
+      stored = ForStoring(stored.finding, subject_, failing, attempt.job);
+    }
     if (known.bugs.empty()) return stored;
     Finding& finding = stored.finding;
     const Finding& entry = known.bugs.front()->stored.finding;

@@ -181,7 +181,7 @@ absl::Status AddProgram(Program program, Subject& subject, const TargetChoice& c
   ASSIGN_OR_RETURN(const Reduced reduced,
                    shrinking.Smallest(std::move(program), own.signature.symptom));
   const Failing& failing = reduced.failing;
-  StoredFinding small = ForStoring(Describe(subject, failing, own.origin, 0), subject, failing);
+  StoredFinding small = ForStoring(Describe(subject, failing, own.origin, 0), subject, failing, 0);
   Finding& finding = small.finding;
   if (judge == Baseline::Judge::kReference) {
     RETURN_IF_ERROR(MarkIfKnown(subject, baseline, failing, options, finding));
@@ -289,7 +289,7 @@ absl::Status HoldEagerToReference(const ScriptRequest& request, const Options& o
   }
   if (!checked->diverges()) return absl::OkStatus();
   const Failing failing{*std::move(trial), BlameWholeTarget(subject, *checked)};
-  findings.push_back(ForStoring(Describe(subject, failing, request.path, 0), subject, failing));
+  findings.push_back(ForStoring(Describe(subject, failing, request.path, 0), subject, failing, 0));
   return MarkIfKnown(subject, baseline, failing, options, findings.back().finding);
 }
 

@@ -78,8 +78,9 @@ class Subject {
                                    {.stage = stage, .switched_off = trial.switched_off});
   }
 
-  absl::StatusOr<std::string> Reproducer(const Reproduction& bug) const {
-    return ReproducerFor(*workers_.front(), bug);
+  // The target may run the program for that.
+  absl::StatusOr<std::string> Reproducer(const Reproduction& bug, int job) {
+    return ReproducerFor(*workers_[job], bug);
   }
 
   // Null if the target has none, or if --stage stops before the compiler that they are for.

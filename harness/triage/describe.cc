@@ -62,11 +62,12 @@ std::vector<Finding::Result> Results(const Subject& subject, const Failing& fail
   return results;
 }
 
-std::string ReproducerOf(const Subject& subject, const Failing& failing) {
+std::string ReproducerOf(Subject& subject, const Failing& failing, int job) {
   const Diagnosis& diagnosis = failing.diagnosis;
   const absl::StatusOr<std::string> text =
       subject.Reproducer({failing.trial.program, failing.trial.expected, diagnosis.symptom.stage,
-                          diagnosis.divergence, diagnosis.at_end});
+                          diagnosis.divergence, diagnosis.at_end},
+                         job);
   if (text.ok()) return *text;
   return absl::StrCat("# No reproducer could be written: ",
                       OneLine(std::string(text.status().message())), "\nraise SystemExit(2)\n");
@@ -100,8 +101,8 @@ Finding Describe(const Subject& subject, const Failing& failing, const std::stri
   return finding;
 }
 
-StoredFinding ForStoring(Finding finding, const Subject& subject, const Failing& failing) {
-  return {std::move(finding), failing.trial.program, ReproducerOf(subject, failing)};
+StoredFinding ForStoring(Finding finding, Subject& subject, const Failing& failing, int job) {
+  return {std::move(finding), failing.trial.program, ReproducerOf(subject, failing, job)};
 }
 
 void AddFloat64Baseline(Subject& subject, Baseline& baseline, int job, StoredFinding& stored) {

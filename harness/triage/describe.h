@@ -14,7 +14,7 @@ Finding Describe(const Subject& subject, const Failing& failing, const std::stri
                  int64_t index);
 
 // The finding with its program and reproducer, which holds all the data and so may be large.
-StoredFinding ForStoring(Finding finding, const Subject& subject, const Failing& failing);
+StoredFinding ForStoring(Finding finding, Subject& subject, const Failing& failing, int job);
 
 // Adds to the finding's results what the target makes of the program with every float in float64,
 // which tells a rounding problem from a wrong computation.

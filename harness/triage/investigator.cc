@@ -39,8 +39,8 @@ std::set<std::string> Lacking(std::set<std::string> faulty, const Program& progr
 absl::StatusOr<std::vector<Triaged>> Investigator::Investigate(const Hit& hit) {
   const absl::Cleanup idle = [this] { options_.on_activity(""); };
   const auto as_it_stands = [&] {
-    return ForStoring(Describe(subject_, hit.failing, hit.origin, hit.index), subject_,
-                      hit.failing);
+    return ForStoring(Describe(subject_, hit.failing, hit.origin, hit.index), subject_, hit.failing,
+                      hit.job);
   };
   if (hit.failing.diagnosis.is_upstream) return std::vector<Triaged>{{as_it_stands()}};
   std::vector<Triaged> found;
@@ -165,7 +165,7 @@ absl::StatusOr<Investigator::Isolated> Investigator::Conclude(const Hit& hit,
       !(namesake->is_entry && index_.IsFixed(*namesake, hit.job).value_or(false))) {
     finding.group = finding.id = FindingId(finding.signature, finding.key);
   }
-  Triaged triaged{ForStoring(std::move(finding), subject_, smallest), /*is_fresh=*/true};
+  Triaged triaged{ForStoring(std::move(finding), subject_, smallest, hit.job), /*is_fresh=*/true};
   AddFloat64Baseline(subject_, baseline_, hit.job, triaged.stored);
   if (!options_.groups) return Isolated{std::move(triaged)};
   const Bug& bug = index_.Add(triaged.stored);
@@ -190,7 +190,7 @@ absl::StatusOr<std::vector<std::string>> Investigator::VariantsOf(const Bug& bug
 
 Investigator::Isolated Investigator::Flaky(const Hit& hit, const Failing& failing) {
   StoredFinding flaky =
-      ForStoring(Describe(subject_, failing, hit.origin, hit.index), subject_, failing);
+      ForStoring(Describe(subject_, failing, hit.origin, hit.index), subject_, failing, hit.job);
   flaky.finding.status = FindingStatus::kFlaky;
   flaky.finding.group = flaky.finding.id = FlakyId(failing.diagnosis.symptom);
   flaky_ids_.insert(flaky.finding.id);

@@ -4,6 +4,8 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <mutex>
+#include <thread>
 
 #include "absl/strings/str_join.h"
 #include "program/features.h"
@@ -48,6 +50,7 @@ class FakeTarget : public Target {
   }
 
   absl::StatusOr<Observation> Run(const Program& program, const RunOptions& options) override {
+    ExpectItsOwnThread();
     ASSIGN_OR_RETURN(Observation observation, Evaluate(program));
     const bool whole = options.stage != "early";
     *compiler_.last_stage_runs += whole;
@@ -77,7 +80,20 @@ class FakeTarget : public Target {
     return switches;
   }
 
+  absl::StatusOr<std::string> Reproducer(const Reproduction&) override {
+    ExpectItsOwnThread();
+    return "raise SystemExit(1)";
+  }
+
  private:
+  // A worker takes one request at a time, so no job may use another's.
+  void ExpectItsOwnThread() {
+    std::call_once(first_used_, [this] { thread_ = std::this_thread::get_id(); });
+    EXPECT_EQ(thread_, std::this_thread::get_id());
+  }
+
+  std::once_flag first_used_;
+  std::thread::id thread_;
   Compiler compiler_;
   std::set<uint64_t> anticipated_;
 };

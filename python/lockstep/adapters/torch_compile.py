@@ -52,10 +52,9 @@ def compile_stage(name: str, backend: str, **more: Any) -> Stage:
 EAGER = Stage("eager", ["compiled = f"], ["eager"])
 DYNAMO = compile_stage("dynamo", '"eager"')
 AOT_AUTOGRAD = compile_stage("aot_autograd", '"aot_eager"', wiring=[partitioner.wired])
-DECOMPOSITIONS = compile_stage(
-    "decompositions", '"aot_eager_decomp_partition"', wiring=[inductor.wired]
-)
-INDUCTOR = compile_stage("inductor", "", uses=["compile", "inductor"], wiring=[inductor.wired])
+ALL_WIRING = [partitioner.wired, inductor.wired]
+DECOMPOSITIONS = compile_stage("decompositions", '"aot_eager_decomp_partition"', wiring=ALL_WIRING)
+INDUCTOR = compile_stage("inductor", "", uses=["compile", "inductor"], wiring=ALL_WIRING)
 COMPILED_AUTOGRAD = Stage(
     "compiled_autograd",
     ["compiled = f"],

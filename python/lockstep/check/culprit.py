@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 
@@ -13,14 +14,16 @@ from .observation import Observation
 from .results import Finding
 
 _SECONDS = 60
-WIRING = {stage.name: stage.wiring[0] for stage in (AOT_AUTOGRAD, DECOMPOSITIONS, INDUCTOR)}
+WIRING = {stage.name: stage.wiring for stage in (AOT_AUTOGRAD, DECOMPOSITIONS, INDUCTOR)}
 
 
 def find_culprit(
     finding: Finding, trial: Trial, backend: Function, shows: Callable[[Observation | None], bool]
 ) -> None:
     def run(board: Switchboard) -> Observation | None:
-        with WIRING[finding.stage](board):
+        with contextlib.ExitStack() as watchers:
+            for wired in WIRING[finding.stage]:
+                watchers.enter_context(wired(board))
             return recompile.run_compiled(trial, recompile.compile_again(trial, backend))
 
     def cures(name: str) -> bool:

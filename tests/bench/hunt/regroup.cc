@@ -42,7 +42,7 @@ absl::StatusOr<StoredFinding> Examine(const StoredFinding& old, const Failing& f
   for (const Finding::Result& result : old.finding.results) {
     if (result.source == "All in float64") finding.results.push_back(result);
   }
-  return ForStoring(std::move(finding), subject, failing);
+  return ForStoring(std::move(finding), subject, failing, 0);
 }
 
 absl::Status RegroupOn(const TargetChoice& choice, const std::vector<StoredFinding>& findings,

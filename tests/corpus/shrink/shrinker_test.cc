@@ -10,6 +10,7 @@
 #include "program/features.h"
 #include "program/io.h"
 #include "program/listing.h"
+#include "program/op_spec.h"
 #include "program/shape.h"
 #include "program/traverse.h"
 #include "reference/evaluate.h"
@@ -115,6 +116,22 @@ TEST(Shrinker, SwapsOpsThatOnlyTakePartForPlainOnes) {
   });
   EXPECT_THAT(AnalyseFeatures(shrunk).ops,
               ::testing::ElementsAre("add_", "alias", "clone", "diagonal"));
+}
+
+TEST(Shrinker, GivesAPlainOpAnyOperandOfTheOneItReplaces) {
+  for (const std::string op : {"_foreach_mul_([x, v], [y, y])", "z = addcdiv(y, v, x)"}) {
+    const bool writes = op.starts_with('_');
+    const Program program =
+        Sketch("x: float32[2]\ny: float32[2]\nw: float32[2]\nv = flip(w, [0])\n" + op +
+               (writes ? "\nreturn v" : "\nreturn z"));
+    const Program shrunk = Shrunk(program, [&](const Program& candidate, const Observation&) {
+      const std::vector<Op>& ops = candidate.body.ops;
+      return ops.size() == 2 && ops[0].name == "flip" && Uses(ops[1]).size() > 1 &&
+             SpecOf(ops[1]).mutates_first_arg == writes &&
+             (ops[1].name == program.body.ops[1].name || Uses(ops[1])[0] == ops[0].results[0]);
+    });
+    EXPECT_EQ(shrunk.body.ops[1].name, writes ? "add_" : "add") << Listing(shrunk);
+  }
 }
 
 TEST(Shrinker, GivesAPlainOpTheNumberOfTheOneItReplaces) {
