@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <set>
 
+#include "absl/strings/match.h"
 #include "oracles/compare.h"
 #include "oracles/tensors.h"
 #include "program/data.h"
@@ -44,11 +46,47 @@ void Widen(ObservedTensor& tensor, const ObservedTensor* twin, int program_preci
   }
 }
 
+// An op may compute anew what a storage holds already, as a norm does with a momentum of 0.
+void AllowRewriting(ObservedTensor& storage) {
+  if (storage.reals.empty()) return;
+  constexpr double kRoundings = 32;
+  const int computed_in =
+      std::max(FormatOf(storage.dtype).precision, FormatOf(DType::kFloat32).precision);
+  for (const double value : storage.reals) {
+    storage.radii.push_back(
+        std::isfinite(value) ? std::ldexp(kRoundings * std::abs(value), -computed_in) : 0);
+  }
+}
+
 // Where the derivative does not exist, formulas that are equal elsewhere part ways.
 void AllowAnythingIfNotFinite(ObservedTensor& gradient) {
   for (size_t i = 0; i < gradient.radii.size(); ++i) {
     if (!std::isfinite(gradient.reals[i])) gradient.radii[i] = INFINITY;
   }
+}
+
+// The outputs, by position, that come of a smooth interpolation.
+std::vector<size_t> InterpolatedOutputs(const Program& program) {
+  std::set<std::string> names;
+  for (const Op& op : program.body.ops) {
+    const bool interpolates = op.name == "opaque" &&
+                              absl::StrContains(op.args[0].text, "upsample") &&
+                              !absl::StrContains(op.args[0].text, "nearest");
+    if (interpolates ||
+        std::ranges::any_of(Uses(op), [&](const auto& used) { return names.contains(used); })) {
+      names.insert(op.results.begin(), op.results.end());
+    }
+  }
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < program.body.outputs.size(); ++i) {
+    if (names.contains(program.body.outputs[i])) positions.push_back(i);
+  }
+  return positions;
+}
+
+// Eager interpolates bytes in fixed point and rounds after each axis. A compiler rounds once.
+void AllowOneStep(ObservedTensor& tensor) {
+  if (tensor.dtype == DType::kUInt8) tensor.radii.assign(tensor.element_count(), 1);
 }
 
 template <typename Item>
@@ -71,7 +109,11 @@ void WidenCall(const Call& call, CallObservation& eager, const CallObservation& 
   }
   for (size_t i = 0; i < eager.storages.size() && i < call.storages.size(); ++i) {
     const bool written = EncodeElements(eager.storages[i]) != InitialBytes(call.storages[i]);
-    if (written) Widen(eager.storages[i], Find(twin.storages, i), precision);
+    if (written) {
+      Widen(eager.storages[i], Find(twin.storages, i), precision);
+    } else {
+      AllowRewriting(eager.storages[i]);
+    }
   }
 }
 
@@ -135,6 +177,10 @@ Observation WithTolerances(const Program& program, Observation eager, const Obse
   for (size_t i = 0; i < eager.calls.size() && i < program.calls.size(); ++i) {
     WidenCall(program.calls[i], eager.calls[i], i < twin.calls.size() ? twin.calls[i] : nothing,
               precision);
+    std::vector<ObservedOutput>& outputs = eager.calls[i].outputs;
+    for (const size_t position : InterpolatedOutputs(program)) {
+      if (position < outputs.size()) AllowOneStep(outputs[position].tensor);
+    }
   }
   return eager;
 }

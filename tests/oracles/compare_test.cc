@@ -155,13 +155,27 @@ TEST_F(Oracles, FailuresOfTheTarget) {
   EXPECT_EQ(Result().verdict, Verdict::kUnsupported);
 }
 
-TEST_F(Oracles, TolerancesPassRoundingAndKeepUntouchedStoragesExact) {
+TEST_F(Oracles, TolerancesPassRoundingAndKeepUnchangedStoragesTight) {
   expected_ = WithTolerances(program_, expected_);
+  actual().storages[0].reals[0] = std::nextafter(1.0F, 2.0F);
   actual().outputs[0].tensor.reals[0] = 1.00001;
   EXPECT_EQ(Result().verdict, Verdict::kAgree);
   actual().outputs[0].tensor.reals[0] = 1.01;
   actual().storages[0].reals[0] = 1.00001;
   EXPECT_THAT(Found(), ElementsAre(HasSubstr("value:"), HasSubstr("mutation:")));
+}
+
+TEST(Tolerances, LetOnlyInterpolatedBytesBeOffByOne) {
+  const Program program = testing::Sketch(R"(
+    x: uint8[1, 1, 2, 1] = 5, 0
+    smooth = opaque("upsample_bilinear2d", [x, [1, 1], False])
+    later = clone(smooth)
+    picked = opaque("upsample_nearest2d", [x, [1, 1]])
+    return later, picked)");
+  const ObservedOutput three{.tensor = {.dtype = DType::kUInt8, .sizes = {1}, .ints = {3}}};
+  const Observation expected = WithTolerances(program, {.calls = {{.outputs = {three, three}}}});
+  EXPECT_THAT(expected.calls[0].outputs[0].tensor.radii, ElementsAre(1));
+  EXPECT_THAT(expected.calls[0].outputs[1].tensor.radii, ElementsAre());
 }
 
 TEST_F(Oracles, TolerancesPassAGradientThatIsOnlyRoundingNoise) {

@@ -58,3 +58,11 @@ def test_an_inductor_bug_gets_a_culprit_a_workaround_and_a_short_report(lockstep
     script, workaround = re.findall(r"```python\n(.*?)```", report, re.DOTALL)
     assert len([line for line in script.splitlines() if line]) < 25
     assert workaround.strip() == finding["workaround"] != ""
+
+
+def test_the_partitioner_is_a_narrow_culprit_beside_a_write_to_an_input(lockstep):
+    program = ROOT / "corpus/entries/gradient-aot_autograd-74f735e5/program.txtpb"
+    target = ["--target", "torch:aot_eager", "--python", TORCH, "--corpus", "none"]
+    lockstep("replay", program, *target, "--out", "out", status=1)
+    (finding,) = lockstep.summary("out")["findings"]
+    assert finding["culprit"] == "recomputation from a written input"

@@ -19,6 +19,14 @@ def subject_of(node: torch.fx.Node) -> str:
     return "ops with several results" if has_several else op_name(node.target)
 
 
+def writes_an_input(graph: torch.fx.Graph) -> bool:
+    """Whether the graph overwrites an input that it also computes from."""
+    return any(
+        node.target is torch.ops.aten.copy_.default and len(node.all_input_nodes[0].users) > 1
+        for node in graph.nodes
+    )
+
+
 @contextlib.contextmanager
 def wired(board: Switchboard) -> Iterator[None]:
     from torch._dynamo.backends import debugging
@@ -36,11 +44,14 @@ def wired(board: Switchboard) -> Iterator[None]:
             board.note(Switch(name, source_of(merge), Rank.PASS, NO_CSE))
         return merged
 
-    def partition(*args: Any, **kwargs: Any) -> Any:
-        if RECOMPUTATION in board.off:
-            return partitioners.default_partition(*args, **kwargs)
-        board.note(Switch(RECOMPUTATION, source_of(min_cut), Rank.SETTING))
-        return min_cut(*args, **kwargs)
+    def partition(joint: torch.fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        switch = Switch(RECOMPUTATION, source_of(min_cut), Rank.SETTING)
+        if writes_an_input(joint.graph):
+            switch = switch._replace(name=f"{RECOMPUTATION} from a written input", rank=Rank.PASS)
+        if switch.name in board.off:
+            return partitioners.default_partition(joint, *args, **kwargs)
+        board.note(switch)
+        return min_cut(joint, *args, **kwargs)
 
     with contextlib.ExitStack() as patches:
         for owner, real, watched in (
