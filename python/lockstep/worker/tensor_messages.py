@@ -2,7 +2,7 @@
 
 import base64
 import ctypes
-from typing import Any
+from typing import Any, Optional
 
 import torch
 
@@ -18,12 +18,32 @@ class StorageNumbers:
 
     def __init__(self, storages: list[torch.Tensor]) -> None:
         self.known = [tensor.untyped_storage()._cdata for tensor in storages]
+        self.first_in: dict[int, torch.Tensor] = {}
 
-    def of(self, tensor: torch.Tensor) -> int:
+    def of(self, tensor: torch.Tensor) -> Optional[int]:
+        """None for a result that only lies beside another: no write to one shows in the other."""
         identity = tensor.untyped_storage()._cdata
         if identity not in self.known:
             self.known.append(identity)
+            self.first_in[identity] = tensor
+        elif identity in self.first_in and not overlap(self.first_in[identity], tensor):
+            return None
         return self.known.index(identity)
+
+
+def overlap(first: torch.Tensor, second: torch.Tensor) -> bool:
+    """Of two tensors in one storage."""
+    marks = torch.zeros(first.untyped_storage().nbytes(), dtype=torch.bool)
+
+    def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+        width = tensor.element_size()
+        strides = [width * stride for stride in tensor.stride()]
+        return marks.as_strided(
+            [*tensor.shape, width], [*strides, 1], width * tensor.storage_offset()
+        )
+
+    bytes_of(first).fill_(True)
+    return bool(bytes_of(second).any())
 
 
 def dense_part(tensor: Any) -> Any:
@@ -72,6 +92,6 @@ def output_message(value: Any, numbers: StorageNumbers) -> Message:
         jagged_message(value) if value.is_nested else {"tensor": tensor_message(value)}
     )
     # Nothing can be written through an empty tensor, so what it aliases makes no difference.
-    if dense_part(value).numel():
-        message["storage"] = numbers.of(dense_part(value))
+    if dense_part(value).numel() and (number := numbers.of(dense_part(value))) is not None:
+        message["storage"] = number
     return message
