@@ -94,7 +94,7 @@ triton_kernels() {
 # Each entry that was found on sim must show on the GPU too, unless a GPU may hide its kernel's fault.
 sim_entries() {
   local file refuted=() confirmed=0
-  for file in $(grep -l '^target {.*"torch:inductor".*device: "sim"' corpus/entries/*/finding.txtpb); do
+  for file in $(grep -lzE 'name: "torch:inductor"[^}]*device: "sim"' corpus/entries/*/finding.txtpb); do
     logged $lockstep replay "${file%/*}" --target torch:inductor --device gpu --python "$python" \
       --memory 16384
     cat "$out/$name.log" >>"$out/$name-all.log"

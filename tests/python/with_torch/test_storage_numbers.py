@@ -1,7 +1,6 @@
 """Which results the worker reports as sharing memory."""
 
 import torch
-
 from lockstep.worker.tensor_messages import StorageNumbers
 
 
