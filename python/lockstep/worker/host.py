@@ -39,6 +39,7 @@ DYNAMO_MODULES = [
 ]
 # In a reply: an error that the screen may have moved from one step to another, or reworded.
 SCREENED_ERRORS = (b"InductorError", b"inductor_screen", b"compile_fx_backward", b"CRASHED")
+NO_RESULT = (b'"failure"', b'"outcome"')
 SWITCH_FIELDS = ("switched_off", "list_switches", "graph_only", "list_reached")
 SCREEN_CAVEAT = (
     "Inductor's C++ kernels were built unoptimised, so a bug that needs the C++ compiler's "
@@ -51,6 +52,13 @@ def import_all(modules: Sequence[str]) -> None:
     for module in modules:
         with contextlib.suppress(ImportError):
             importlib.import_module(module)
+
+
+def register_patterns() -> None:
+    """Inductor traces them in its first compile, which every clean fork has."""
+    from torch._inductor.fx_passes import joint_graph
+
+    joint_graph.lazy_init(torch.device("cpu"))
 
 
 def versions_of(packages: list[str]) -> dict[str, str]:
@@ -108,7 +116,8 @@ class Host:
         self.stages = {stage.name: stage for stage in self.adapter.stages}
         if device in ("cpu", "sim"):
             import_all(self.adapter.modules)
-        self.prove(clean_state=not screen)
+        if screen:
+            self.prove(clean_state=False)
 
     def prologue(self) -> list[str]:
         """The top-level blocks that come before a program."""
@@ -160,11 +169,13 @@ class Host:
         switches = {key: request[key] for key in SWITCH_FIELDS if request.get(key)}
         if "list_switches" in switches and not stage.wiring:
             return encode({"observation": {"outcome": "UNSUPPORTED", "detail": "no switches"}})
-        self.prove(clean_state)
-        return self.send(stage, request["python"], clean_state, **switches)
+        reply = self.send(stage, request["python"], clean_state, **switches)
+        if any(mark in reply for mark in NO_RESULT):
+            self.prove(clean_state)
+        return reply
 
     def prove(self, clean_state: bool) -> None:
-        """Runs the canary once in each kind of fork, before a program does."""
+        """Runs the canary once in each kind of fork, before a program is blamed for failing."""
         stage = self.adapter.stages[-1]
         if clean_state in self.proven or stage.missing:
             return
@@ -214,10 +225,12 @@ class Host:
     def probe_cpu(self, source: str) -> None:
         # If there is no compiler, the run itself says so.
         with contextlib.suppress(Exception):
+            toolchain_cache.key_caches_by_installation()
             toolchain_cache.keep_precompiled_headers()
             if probe_for(source):
                 for fork in self.warm_forks.values():
                     fork.retire()
+            register_patterns()
 
     def warm_fork(self, stage: Stage, screen: bool) -> Fork:
         """A first compile costs several times as much as a later one."""
@@ -233,7 +246,8 @@ class Host:
 
         key = (stage.name, screen)
         if key not in self.warm_forks or self.warm_forks[key].ending:
-            self.warm_forks[key] = Fork(start, self.warm_up(stage))
+            is_worth_it = self.is_fuzzing or key in self.warm_forks
+            self.warm_forks[key] = Fork(start, self.warm_up(stage) if is_worth_it else None)
         return self.warm_forks[key]
 
     def warm_up(self, stage: Stage) -> Any:

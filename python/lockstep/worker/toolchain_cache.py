@@ -44,6 +44,17 @@ def folder() -> Path:
     return own
 
 
+@functools.cache
+def key_caches_by_installation() -> None:
+    """Each fork would otherwise hash PyTorch's source and Triton's library, for seconds."""
+    from torch._inductor import codecache
+
+    key = installation()
+    setattr(codecache, "triton_key", lambda: key)  # noqa: B010
+    with contextlib.suppress(AttributeError, RuntimeError):  # An old version, or hashed already.
+        codecache.torch_key.set(key.encode())
+
+
 def keep_precompiled_headers() -> None:
     from torch._inductor import codecache
 
