@@ -257,7 +257,10 @@ class Campaign {
       Print(absl::StrCat("NEW ", folder.FindingFolder(finding.id), "\n", FindingDetails(finding),
                          "\n"));
     }
-    if (std::ranges::none_of(found, &Triaged::is_fresh)) run_.known_seconds += NowSeconds() - start;
+    const auto is_familiar = [](const Triaged& triaged) {
+      return !triaged.is_fresh && triaged.stored.finding.status != FindingStatus::kFlaky;
+    };
+    if (std::ranges::all_of(found, is_familiar)) run_.known_seconds += NowSeconds() - start;
     folder.ForgetShrinking();
     return absl::OkStatus();
   }

@@ -21,6 +21,9 @@ constexpr int kOpsSideBySide = 8;
 constexpr int kTriesForANearMiss = 4;
 // The compiler's own tests have run the examples as they are.
 constexpr double kNearMissShare = 0.7;
+// About one for each pattern. A near miss seldom fires its pattern, so a short campaign needs
+// these.
+constexpr uint64_t kPatternsUnchangedAtFirst = 36;
 
 // How many of the first `count` numbers fall to a share. They are evenly spaced.
 uint64_t ShareOf(uint64_t count, double share) {
@@ -97,7 +100,9 @@ ExamplePrograms::Drawn ExamplePrograms::OfPattern(uint64_t number) {
                    Get(Examples::Kind::kPattern, number, DType::kFloat32));
   if (!example) return std::nullopt;
   gen::DrawCompileOptions(generator_.profile(), random, example->program);
-  if (!random.Chance(kNearMissShare)) return Judged(example->program);
+  if (number < kPatternsUnchangedAtFirst || !random.Chance(kNearMissShare)) {
+    return Judged(example->program);
+  }
   if (random.Chance(0.2)) return Mutate(generator_.profile(), example->program, random);
   return NearMiss(*example, random);
 }
