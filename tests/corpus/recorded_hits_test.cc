@@ -71,15 +71,15 @@ TEST_F(RecordedHits, EachNominatesItsOwnBugAndCanLoseItsCore) {
   }
 }
 
-TEST_F(RecordedHits, FewCausesHaveSeveralFindings) {
-  std::set<std::string> groups;
+// Over all campaigns, so it is above one campaign's figure. It fails if keys get any finer.
+TEST_F(RecordedHits, FewCausesHaveSeveralKeys) {
+  std::set<std::string> keys;
   std::set<std::string> causes;
   for (const auto& [id, hit] : hits_) {
-    groups.insert(hit.finding.group);
+    keys.insert(KeyOf(hit.finding, /*was_shrunk=*/true));
     causes.insert(hit.finding.note);
   }
-  // Today's figure, which docs/findings.md explains. The aim is 120.
-  EXPECT_LE(groups.size() * 100, causes.size() * 135);
+  EXPECT_LE(keys.size() * 100, causes.size() * 150);
 }
 
 }  // namespace
