@@ -96,6 +96,7 @@ std::string IdPart(absl::string_view text) {
 }  // namespace
 
 std::string NormaliseError(absl::string_view error, absl::string_view trace) {
+  if (error.empty()) return "";  // A silent symptom. The trace is then that of a later call.
   const std::string text = WithoutBrackets(error.substr(0, error.find('\n')));
   std::string masked;
   for (size_t i = 0; i < text.size();) {

@@ -23,6 +23,12 @@ using testing::Sketch;
 
 const Symptom kWrongValue = {"torch", "inductor", DivergenceKind::kValue};
 
+TEST(Symptom, OfASilentBugTakesNothingFromALaterCallsTrace) {
+  const std::string trace = R"(File "/site/torch/cond.py", line 3, in merge)";
+  EXPECT_EQ(NormaliseError("", trace), "");
+  EXPECT_EQ(NormaliseError("AssertionError", trace), "AssertionError @ merge");
+}
+
 TEST(NormaliseError, DropsWhatVariesBetweenHitsOfOneBug) {
   const std::vector<std::pair<const char*, const char*>> same = {
       {"size mismatch: [2, 3] vs [4]", "size mismatch: [] vs [1, 1, 7]"},

@@ -14,7 +14,9 @@ def test_the_suite_agrees_on_cuda(lockstep):
     summary = lockstep.summary("out")
     # An error's smallest program may compute nothing that the bounds decide.
     assert all(c["verdict"] == "agree" or "entries/" in c["name"] for c in summary["cases"])
-    assert summary["verdicts"]["agree"] + summary["verdicts"]["inconclusive"] == summary["programs"]
+    assert list(summary["unsupported"]) == ["only PyTorch can run an opaque op, or autocast"]
+    passing = [summary["verdicts"][name] for name in ("agree", "inconclusive", "unsupported")]
+    assert sum(passing) == summary["programs"]
     assert summary["programs"] >= len(list(SUITE.rglob("*.txtpb")))
 
 
