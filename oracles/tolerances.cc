@@ -173,12 +173,13 @@ std::optional<Program> InOtherPrecision(const Program& program) {
 
 Observation WithTolerances(const Program& program, Observation eager, const Observation& twin) {
   const int precision = LowestPrecision(program);
+  const std::vector<size_t> interpolated = InterpolatedOutputs(program);
   const CallObservation nothing;
   for (size_t i = 0; i < eager.calls.size() && i < program.calls.size(); ++i) {
     WidenCall(program.calls[i], eager.calls[i], i < twin.calls.size() ? twin.calls[i] : nothing,
               precision);
     std::vector<ObservedOutput>& outputs = eager.calls[i].outputs;
-    for (const size_t position : InterpolatedOutputs(program)) {
+    for (const size_t position : interpolated) {
       if (position < outputs.size()) AllowOneStep(outputs[position].tensor);
     }
   }

@@ -166,6 +166,18 @@ void RemoveInput(Program& program, size_t index) {
   }
 }
 
+void RenameCustomOps(Program& program,
+                     const std::function<std::string(const std::string&)>& rename) {
+  NameMap renamed;
+  for (CustomOp& custom : program.custom_ops)
+    custom.name = renamed[custom.name] = rename(custom.name);
+  for (Region* region : AllRegions(program)) {
+    for (Op& op : region->ops) {
+      if (op.name == "call") op.args[0].text = renamed[op.args[0].text];
+    }
+  }
+}
+
 void NormaliseNames(Program& program) {
   const auto counter = [](const char* prefix) {
     return [prefix, next = 0]() mutable { return absl::StrCat(prefix, next++); };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 
@@ -25,6 +26,10 @@ void ReplaceUses(Region& region, const std::string& from, const std::string& to)
 
 // Gives every value that the region defines, its params included, a fresh name.
 void RenameDefinitions(Region& region, NameSource& names);
+
+// Renames each custom op, in order, and its calls.
+void RenameCustomOps(Program& program,
+                     const std::function<std::string(const std::string&)>& rename);
 
 // Whether the op, or anything inside it, writes to a tensor.
 bool HasSideEffects(const Program& program, const Op& op);

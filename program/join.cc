@@ -1,7 +1,6 @@
 #include "program/join.h"
 
 #include "program/edit.h"
-#include "program/traverse.h"
 
 namespace lockstep {
 namespace {
@@ -18,6 +17,7 @@ Place Join(Program part, const std::string& prefix, Program& whole) {
   for (Input& input : part.inputs) {
     ReplaceUses(part.body, input.name, prefix + input.name);
     input.name = prefix + input.name;
+    if (!input.list.empty()) input.list = prefix + input.list;
   }
   for (size_t i = 0; i < part.body.ops.size(); ++i) {
     for (std::string& result : part.body.ops[i].results) {
@@ -26,15 +26,7 @@ Place Join(Program part, const std::string& prefix, Program& whole) {
       result = prefix + name;
     }
   }
-  for (CustomOp& custom : part.custom_ops) custom.name = prefix + custom.name;
-  for (Region* region : AllRegions(part)) {
-    for (Op& op : region->ops) {
-      if (op.name == "call") op.args[0].text = prefix + op.args[0].text;
-    }
-  }
-  for (Input& input : part.inputs) {
-    if (!input.list.empty()) input.list = prefix + input.list;
-  }
+  RenameCustomOps(part, [&](const std::string& name) { return prefix + name; });
   Call& call = part.calls.front();
   for (Storage& storage : call.storages) storage.name = prefix + storage.name;
   for (Binding& binding : call.bindings) {

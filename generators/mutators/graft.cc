@@ -1,7 +1,5 @@
 // Crossover: the start of a donor's body is run on a result of the start of the program's.
 
-#include <map>
-
 #include "generators/mutators/mutators.h"
 #include "generators/mutators/splice.h"
 #include "generators/operands.h"
@@ -40,13 +38,7 @@ void Merge(Program& donor, Program& program) {
     ReplaceUses(donor.body, old, input.name);
     program.inputs.push_back(input);
   }
-  std::map<std::string, std::string> op_names;
-  for (CustomOp& custom : donor.custom_ops) custom.name = op_names[custom.name] = names.Fresh("op");
-  for (Region* region : AllRegions(donor)) {
-    for (Op& op : region->ops) {
-      if (op.name == "call") op.args[0].text = op_names[op.args[0].text];
-    }
-  }
+  RenameCustomOps(donor, [&](const std::string&) { return names.Fresh("op"); });
   program.custom_ops.insert(program.custom_ops.end(), donor.custom_ops.begin(),
                             donor.custom_ops.end());
   for (size_t i = 0; i < program.calls.size(); ++i) {

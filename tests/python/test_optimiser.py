@@ -53,10 +53,10 @@ def with_options(program, options):
 def test_examples_fire_patterns_and_a_screened_program_has_not_agreed(lockstep):
     profile = lockstep.write("profile.txtpb", OF_EXAMPLES.format(0.8, 0.2))
     options = ["--profile", profile, "--programs", 6, "--tier", "graph", "--no-shrink"]
-    # Some of the six meet a bug of PyTorch: an attention pattern returns the wrong dtype.
+    # Two findings are of a bug of PyTorch: an attention pattern returns the wrong dtype.
     assert "screened" in lockstep("fuzz", *INDUCTOR, *options, "--corpus", "none", status=1)
     summary = lockstep.summary()
-    assert {finding["kind"] for finding in summary["findings"]} == {"dtype"}
+    assert [finding["kind"] for finding in summary["findings"]] == ["dtype", "dtype"]
     assert summary["verdicts"]["screened"] >= 4
     assert summary["verdicts"]["agree"] <= summary["tiers"].get("full", 0)
     patterns = summary["compiler_coverage"]["patterns"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections.abc import Callable
 
@@ -21,9 +20,7 @@ def find_culprit(
     finding: Finding, trial: Trial, backend: Function, shows: Callable[[Observation | None], bool]
 ) -> None:
     def run(board: Switchboard) -> Observation | None:
-        with contextlib.ExitStack() as watchers:
-            for wired in WIRING[finding.stage]:
-                watchers.enter_context(wired(board))
+        with board.wired_by(WIRING[finding.stage]):
             return recompile.run_compiled(trial, recompile.compile_again(trial, backend))
 
     def cures(name: str) -> bool:

@@ -1,9 +1,10 @@
 """The state of one compile: what is switched off, and what has acted."""
 
+import contextlib
 import functools
 import inspect
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -68,3 +69,11 @@ class Switchboard:
     def acted(self) -> list[Switch]:
         """The likeliest culprit first."""
         return sorted(self._acted.values(), key=lambda switch: switch.rank)
+
+    @contextlib.contextmanager
+    def wired_by(self, wiring: Iterable[Callable[..., Any]]) -> Iterator[None]:
+        """Inside, those parts of the compiler obey this board and report to it."""
+        with contextlib.ExitStack() as parts:
+            for wired in wiring:
+                parts.enter_context(wired(self))
+            yield

@@ -73,10 +73,8 @@ class Runner:
                 # A backend's package may turn this on, and Dynamo would then hide its errors.
                 torch._dynamo.config.suppress_errors = False
                 with contextlib.ExitStack() as watchers:
-                    for wired in (
-                        stage.wiring if board.off or lists_switches or lists_reached else ()
-                    ):
-                        watchers.enter_context(wired(board))
+                    if board.off or lists_switches or lists_reached:
+                        watchers.enter_context(board.wired_by(stage.wiring))
                     if lists_reached:
                         watchers.enter_context(decisions.watched(reached))
                     if request.get("graph_only"):
