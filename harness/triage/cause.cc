@@ -69,6 +69,32 @@ std::optional<Program> WithControl(Program program, const std::string& part,
   return CheckProgram(program).ok() ? std::optional(std::move(program)) : std::nullopt;
 }
 
+// Whether most other ops in the place of this plain op or view fail in the same way.
+absl::StatusOr<bool> AnyWillDo(Subject& subject, Baseline& baseline, const Failing& smallest,
+                               const std::string& part, int job) {
+  const std::string& stage = smallest.diagnosis.symptom.stage;
+  int failures = 0;
+  int passes = 0;
+  for (const Control& control : ControlsFor(part)) {
+    std::optional<Program> swapped = WithControl(smallest.trial.program, part, control);
+    if (!swapped) continue;
+    absl::StatusOr<Trial> trial = baseline.Prepare(*std::move(swapped));
+    if (!trial.ok()) continue;
+    trial->switched_off = smallest.trial.switched_off;
+    ASSIGN_OR_RETURN(const Checked checked, subject.Check(*trial, {job}, stage));
+    if (!WasCompared(checked.comparison.verdict)) continue;
+    const bool fails_too = checked.diverges() && MannerOf(DiagnosisAt(subject, stage, checked)) ==
+                                                     MannerOf(smallest.diagnosis);
+    ++(fails_too ? failures : passes);
+  }
+  // A view of a dimension of size 1 is the whole tensor, so for views a tie is enough.
+  return failures > 0 && failures + (RoleOf(part) == Role::kViews) > passes;
+}
+
+bool IsLoweringOf(const std::string& culprit, const std::string& op) {
+  return culprit == "lowering " + op || culprit == "lowering aten." + op;
+}
+
 }  // namespace
 
 absl::StatusOr<bool> Cures(Subject& subject, Trial trial, const Symptom& symptom,
@@ -110,31 +136,21 @@ absl::Status FindCulprit(Subject& subject, const Failing& failing, int job,
 absl::Status FindCore(Subject& subject, Baseline& baseline, const Failing& smallest, int job,
                       const std::function<bool()>& should_stop, Finding& finding) {
   const Program& program = smallest.trial.program;
-  const std::string& stage = smallest.diagnosis.symptom.stage;
   finding.core = CoreOf(program, Raises(smallest.diagnosis.symptom),
                         [&](const Program& other) { return baseline.Expect(other); });
-  for (const std::string& part : Core(finding.core)) {
+  for (const auto& [part, count] : PartsOf(program)) {
     if (should_stop()) break;
     const bool is_view = RoleOf(part) == Role::kViews;
+    const bool is_blamed = RoleOf(part) == Role::kPlain && IsLoweringOf(finding.culprit, part);
     if (!is_view && RoleOf(part) != Role::kPlain) continue;
-    int failures = 0;
-    int passes = 0;
-    for (const Control& control : ControlsFor(part)) {
-      std::optional<Program> swapped = WithControl(program, part, control);
-      if (!swapped) continue;
-      absl::StatusOr<Trial> trial = baseline.Prepare(*std::move(swapped));
-      if (!trial.ok()) continue;
-      trial->switched_off = smallest.trial.switched_off;
-      ASSIGN_OR_RETURN(const Checked checked, subject.Check(*trial, {job}, stage));
-      if (!WasCompared(checked.comparison.verdict)) continue;
-      const bool fails_too = checked.diverges() && MannerOf(DiagnosisAt(subject, stage, checked)) ==
-                                                       MannerOf(smallest.diagnosis);
-      ++(fails_too ? failures : passes);
-    }
-    // A view of a dimension of size 1 is the whole tensor, so for views a tie is enough.
-    if (failures == 0 || failures + is_view <= passes) continue;
+    if (!is_blamed && !finding.core.contains(part)) continue;
+    ASSIGN_OR_RETURN(const bool any_will_do, AnyWillDo(subject, baseline, smallest, part, job));
+    if (!any_will_do) continue;
     finding.core.erase(part);
     if (is_view) finding.core.insert(kAnyView);
+    if (!is_blamed) continue;
+    finding.culprit = finding.culprit_source = finding.workaround = "";
+    finding.culprit_is_narrow = false;
   }
   return absl::OkStatus();
 }

@@ -19,7 +19,7 @@ absl::Status FindCulprit(Subject& subject, const Failing& failing, int job,
                          const std::function<bool()>& should_stop, Finding& finding);
 
 // The core of a shrunk program. A plain op or a view is in it only if most others in its place
-// agree.
+// agree. Nor is the lowering of a plain op the culprit otherwise: it only fed the faulty step.
 absl::Status FindCore(Subject& subject, Baseline& baseline, const Failing& smallest, int job,
                       const std::function<bool()>& should_stop, Finding& finding);
 

@@ -259,10 +259,14 @@ TEST_F(CampaignTest, EachOpThatFailsAlikeHasOneFindingAndAnEntryTakesNoOther) {
 }
 
 TEST_F(CampaignTest, ABugThatAnyOpShowsIsOneFinding) {
-  const Compiler compiler{
-      .wrong_late = {"clone", "sin", "exp", "neg", "atan", "sinh", "tanh", "erf", "cos"}};
-  EXPECT_THAT(Fuzz(compiler, {{"tanh"}, {"erf", "cos"}, {"exp"}}),
-              ElementsAre("new late clone x3"));
+  for (const bool has_switches : {false, true}) {
+    const Compiler compiler{
+        .wrong_late = {"clone", "sin", "exp", "neg", "atan", "sinh", "tanh", "erf", "cos"},
+        .has_switches = has_switches};
+    EXPECT_THAT(Fuzz(compiler, {{"tanh"}, {"erf", "cos"}, {"exp"}}),
+                ElementsAre("new late clone x3"));
+    EXPECT_EQ(runs_[0].findings.at(0).culprit, "");
+  }
 }
 
 TEST_F(CampaignTest, NamesTheCulpritAndNoWorkaroundThatFails) {
