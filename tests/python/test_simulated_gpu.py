@@ -87,6 +87,17 @@ def test_bugs_that_need_a_gpu_show(lockstep):
     assert "pin_autotuner" not in scripts[-1].read_text()
 
 
+def test_a_norm_in_evaluation_saves_what_it_would_on_a_gpu(lockstep):
+    operands = " ".join(f'items {{ ref: "{name}" }}' for name in ("x0", "x1", "x1", "x1", "x1"))
+    numbers = "items { bool: false } items { float: 0.1 } items { float: 0.5 }"
+    norm = op("v", "opaque", 'str: "native_batch_norm"', f"list {{ {operands} {numbers} }}")
+    norm = norm.replace('out: "v"', 'out: ["v", "mean", "y"]')
+    file = lockstep.write("p.txtpb", program(norm, [2, 3], [3], data="reals: [1, 2]"))
+    # The CPU, which is the judge, saves nothing. That is no fault of the compiler.
+    printed = lockstep("replay", file, *ON_SIM, status=4)
+    assert "output y has shape [3]" in printed and "went wrong upstream" in printed
+
+
 def test_a_campaign_draws_configurations_and_says_sim(lockstep):
     lockstep.environment["PLANT"] = "wrong-stride"
     profile = lockstep.write("profile.txtpb", 'base: "dense" chances { compile_options: 0.01 }')

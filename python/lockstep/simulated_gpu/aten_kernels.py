@@ -160,6 +160,21 @@ def embedding_bag(
     return output, bags.to(indices.dtype), sizes, maxima if mode == 2 else maxima.new_empty(0)
 
 
+def saving_statistics(op: Any) -> Callable[..., Any]:
+    """In evaluation CUDA saves the running statistics, where the CPU saves nothing."""
+
+    def normalise(
+        x: Any, weight: Any, bias: Any, mean: Any, var: Any, trains: bool, rate: float, eps: float
+    ) -> Any:
+        results = op(x, weight, bias, mean, var, trains, rate, eps)
+        if trains:
+            return results
+        wide = torch.promote_types(x.dtype, torch.float32)
+        return results[0], mean.to(wide, copy=True), torch.rsqrt(var.to(wide) + eps)
+
+    return normalise
+
+
 def widening(op: Any) -> Callable[..., Any]:
     return lambda x, dim, half_to_float: op(x.float() if half_to_float else x, dim, False)
 
@@ -172,6 +187,8 @@ def narrowing(op: Any) -> Callable[..., Any]:
 SUBSTITUTES: dict[str, Any] = {
     "_embedding_bag": embedding_bag,
     "_embedding_bag_forward_only": embedding_bag,
+    "native_batch_norm": saving_statistics(aten.native_batch_norm),
+    "_native_batch_norm_legit": saving_statistics(aten._native_batch_norm_legit),
     "_softmax": widening(aten._softmax),
     "_log_softmax": widening(aten._log_softmax),
     "_softmax_backward_data": narrowing(aten._softmax_backward_data),
