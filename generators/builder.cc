@@ -14,7 +14,6 @@ namespace {
 constexpr int kMaxGeneratedRank = 6;
 // PyTorch refuses a jagged value inside a transform or control flow.
 constexpr double kJaggedCaptureChance = 0.03;
-constexpr size_t kMaxResults = 6;
 constexpr double kMaxUndecidedShare = 0.04;
 // Past this, the next few ops overflow in half precision or lose every digit.
 constexpr double kMaxMagnitude = 4096;
@@ -218,7 +217,7 @@ std::optional<Values> Builder::Emit(Op op, int result_count) {
   if (result_count < 0) result_count = SpecOf(op).results;
   if (result_count == OpSpec::kVariable) {
     const absl::StatusOr<int> counted = sessions_[0].CountResults(op);
-    if (!counted.ok() || *counted == 0 || *counted > kMaxResults) return std::nullopt;
+    if (!counted.ok() || *counted == 0 || *counted > plan().max_results) return std::nullopt;
     result_count = *counted;
   }
   op.results.clear();

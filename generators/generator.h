@@ -18,7 +18,8 @@ struct Profile;
 struct GeneratedProgram {
   Program program;
   Observation expected;
-  bool against_eager = false;  // Only a campaign makes such a one; see Trial.
+  bool against_eager = false;       // Only a campaign makes such a one; see Trial.
+  bool keeps_its_settings = false;  // A campaign draws no others for it.
 };
 
 // The names of the built-in profiles, "default" first.

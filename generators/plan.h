@@ -40,6 +40,7 @@ struct Plan {
   Extents sizes;
   int64_t max_input_elements = 1;
   int64_t max_elements = 1;
+  int max_results = 6;  // Of one op.
 
   bool has(Family family) const { return families[static_cast<size_t>(family)]; }
   bool hard_data() const { return data == Distribution::kHard; }

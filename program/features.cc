@@ -264,8 +264,24 @@ Features AnalyseFeatures(const Program& program) {
   return features;
 }
 
+bool FoldsHalfWeights(const Program& program) {
+  if (SettingOf(program, "inductor.freezing") == 0 &&
+      SettingOf(program, "inductor.efficient_conv_bn_eval_fx_passes") == 0) {
+    return false;
+  }
+  const bool folds_linear = SettingOf(program, "inductor.enable_linear_binary_folding") != 0;
+  bool has_layer = false;
+  ForEachOp(program, [&](const Op& op) {
+    const std::string& category = SpecOf(op).category;
+    has_layer |= category == "convolution" || (folds_linear && category == "matrix");
+  });
+  if (!has_layer) return false;
+  const std::set<std::string> details = AnalyseFeatures(program).details;
+  return details.contains("dtype:float16") || details.contains("dtype:bfloat16");
+}
+
 bool NeedsEager(const Program& program) {
-  bool needs = SettingOf(program, kAutocast) != 0;
+  bool needs = SettingOf(program, kAutocast) != 0 || FoldsHalfWeights(program);
   ForEachOp(program, [&](const Op& op) { needs |= op.name == "opaque"; });
   return needs;
 }

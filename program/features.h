@@ -38,7 +38,12 @@ struct Features {
 // The program must have passed CheckProgram.
 Features AnalyseFeatures(const Program& program);
 
-// Whether only PyTorch can say what the program gives: it has an opaque op, or runs under autocast.
+// Whether only PyTorch can say what the program gives: it has an opaque op, runs under autocast, or
+// has weights of half precision folded.
 bool NeedsEager(const Program& program);
+
+// Whether a setting lets the compiler fold a later scale into a layer's weights of half precision.
+// That rounds each term of its sums, where the reference rounds only their total.
+bool FoldsHalfWeights(const Program& program);
 
 }  // namespace lockstep

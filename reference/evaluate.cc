@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "program/data.h"
+#include "program/features.h"
 #include "program/run_settings.h"
 #include "program/status.h"
 #include "program/traverse.h"
@@ -42,6 +43,9 @@ absl::StatusOr<Observation> Evaluate(const Program& program, const std::atomic<b
   }
   if (SettingOf(program, kAutocast) != 0) {
     return absl::UnimplementedError("the reference cannot run under autocast");
+  }
+  if (FoldsHalfWeights(program)) {
+    return absl::UnimplementedError("the reference cannot bound folded weights of half precision");
   }
   Observation observation;
   reference::Budget budget(cancel);

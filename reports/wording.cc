@@ -181,7 +181,7 @@ std::vector<std::string> Caveats(const Summary& summary) {
   if (const int64_t count = CountOf(summary.counts, "judged", "against_eager"); count > 0) {
     caveats.push_back(
         absl::StrCat("For ", Plural(count, "program"),
-                     " with opaque ops or autocast, PyTorch eager stood in for the reference."));
+                     " that the reference cannot run, PyTorch eager stood in for it."));
   }
   if (summary.Screened() > 0) {
     caveats.emplace_back(

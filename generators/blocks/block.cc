@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "program/embedded_file.h"
 #include "program/op_spec.h"
+#include "program/python/allowed.h"
 #include "program/status.h"
 
 namespace lockstep {
@@ -37,6 +38,31 @@ absl::Status AddStatement(absl::string_view line, Block& block) {
   return absl::OkStatus();
 }
 
+absl::Status AddNeed(absl::string_view word, Needs& needs) {
+  const std::optional<DType> dtype = DTypeFromName(word);
+  const std::vector<Arg> allowed = AllowedConfig();
+  const auto setting = std::ranges::find_if(
+      allowed, [&](const Arg& entry) { return entry.keyword.ends_with(absl::StrCat(".", word)); });
+  if (word == "inference") {
+    needs.inference = true;
+  } else if (dtype) {
+    needs.dtype = *dtype;
+  } else if (setting != allowed.end()) {
+    needs.settings.push_back(*setting);
+  } else {
+    return Invalid("'", word, "' is no dtype and no setting");
+  }
+  return absl::OkStatus();
+}
+
+std::vector<Block> Embedded(bool starters) {
+  std::string text;
+  for (const EmbeddedFile& file : BlockFiles()) text += file.text;
+  std::vector<Block> blocks = ParseBlocks(text).value();
+  std::erase_if(blocks, [&](const Block& block) { return block.needs.has_value() != starters; });
+  return blocks;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<Block>> ParseBlocks(absl::string_view text) {
@@ -48,6 +74,10 @@ absl::StatusOr<std::vector<Block>> ParseBlocks(absl::string_view text) {
       const std::pair<std::string, std::string> words = absl::StrSplit(line, ' ');
       Block& block = blocks.emplace_back(Block{words.first});
       if (!absl::SimpleAtod(words.second, &block.weight)) return Invalid(line, " has no weight");
+    } else if (absl::ConsumePrefix(&line, "starter ")) {
+      const std::vector<std::string> words = absl::StrSplit(line, ' ');
+      Needs& needs = blocks.emplace_back(Block{words[0]}).needs.emplace();
+      for (size_t i = 1; i < words.size(); ++i) RETURN_IF_ERROR(AddNeed(words[i], needs));
     } else if (blocks.empty()) {
       return Invalid("'", line, "' is in no block");
     } else {
@@ -58,12 +88,13 @@ absl::StatusOr<std::vector<Block>> ParseBlocks(absl::string_view text) {
 }
 
 const std::vector<Block>& Blocks() {
-  static const std::vector<Block> blocks = [] {
-    std::string text;
-    for (const EmbeddedFile& file : BlockFiles()) text += file.text;
-    return ParseBlocks(text).value();
-  }();
+  static const std::vector<Block> blocks = Embedded(/*starters=*/false);
   return blocks;
+}
+
+const std::vector<Block>& Starters() {
+  static const std::vector<Block> starters = Embedded(/*starters=*/true);
+  return starters;
 }
 
 }  // namespace gen

@@ -79,6 +79,11 @@ class BlockWriter {
     const Result left = Evaluate(term.args[0]);
     const Result right = Evaluate(term.args[1]);
     if (!left || !right) return std::nullopt;
+    if (left->arg.is_list()) {
+      std::vector<Item> items = left->items;
+      items.insert(items.end(), right->items.begin(), right->items.end());
+      return ListOf(std::move(items));
+    }
     const Extent& a = *left->integer;
     const Extent& b = *right->integer;
     if (term.name == "..")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "generators/mutators/mutators.h"
 #include "generators/mutators/splice.h"
 #include "generators/profile.h"
@@ -23,6 +24,8 @@ struct Literal {
 };
 
 void AddLiterals(Arg& arg, const ParamSpec& param, std::vector<Literal>& literals) {
+  // An opaque op takes these as the numbers of an enum.
+  if (arg.keyword == "memory_format" || arg.keyword == "layout") return;
   const bool is_choice = arg.kind == Arg::Kind::kString && !param.choices.empty();
   if (arg.kind == Arg::Kind::kInt || arg.kind == Arg::Kind::kFloat || is_choice ||
       arg.kind == Arg::Kind::kBool || (arg.is_list() && arg.items.size() > 1)) {
@@ -51,6 +54,14 @@ Arg OtherInt(int64_t integer, const ParamSpec& param, bool may_be_wide, Random& 
   integer = std::clamp<int64_t>(integer, INT32_MIN, INT32_MAX);
   return Arg::Int(random.Pick(
       std::array<int64_t, 7>{integer + 1, integer + 1, integer - 1, integer - 1, -integer, 0, -1}));
+}
+
+// These ATen ops take a reduction or a mode as 0, 1 or 2, and do not check it.
+bool TakesAMode(const Op& op) {
+  const auto has = [&](const char* word) { return absl::StrContains(op.args[0].text, word); };
+  constexpr std::array kWords = {"loss", "kl_div", "cross_entropy", "grid_sampler",
+                                 "embedding_bag"};
+  return op.name == "opaque" && std::ranges::any_of(kWords, has);
 }
 
 void SwapTwo(std::span<Arg* const> args, Random& random) {
@@ -82,6 +93,8 @@ bool ChangeArgument(const Profile& profile, Random& random, Program& program) {
     arg->text = random.Pick(param->choices);
   } else if (arg->kind == Arg::Kind::kBool) {
     *arg = Arg::Bool(arg->integer == 0);
+  } else if (arg->kind == Arg::Kind::kInt && TakesAMode(op)) {
+    *arg = Arg::Int(random.Between(0, 2));
   } else {
     *arg = arg->kind == Arg::Kind::kFloat ? OtherFloat(arg->real, may_be_wide, random)
                                           : OtherInt(arg->integer, *param, may_be_wide, random);

@@ -12,6 +12,7 @@
 #include "harness/campaign/tiers.h"
 #include "harness/judge/tally.h"
 #include "harness/triage/investigator.h"
+#include "program/features.h"
 #include "program/process.h"
 #include "program/run_settings.h"
 #include "program/status.h"
@@ -30,7 +31,9 @@ constexpr double kMinRecheckSeconds = 30;
 // For the culprit and for the core of a whole program, which has many suspects.
 constexpr double kUnshrunkSeconds = 5;
 // The hits that each job may leave waiting while another shrinks.
+constexpr int kShortBacklog = 2;
 constexpr int kLongBacklog = 32;
+constexpr double kSecondsForAWaitingHit = 40;
 // Enough for someone to check a sample of the hits that were counted on a finding.
 constexpr size_t kMostHitIndices = 20;
 
@@ -80,9 +83,8 @@ class Campaign {
     ShowProgress();
     if (!HasEnoughFindings()) {
       const auto screen = [this](int64_t position, int job) { return Screen(position, job); };
-      // Hits that wait when a limit is reached are late, or wasted.
-      const int backlog = budget_.seconds || options_.max_findings ? 2 : kLongBacklog;
-      RETURN_IF_ERROR(RunInOrder(subject_.jobs(), first_, screen, subject_.batch_size(), backlog));
+      RETURN_IF_ERROR(
+          RunInOrder(subject_.jobs(), first_, screen, subject_.batch_size(), Backlog()));
     }
     if (Interrupted()) return absl::OkStatus();
     RETURN_IF_ERROR(FindFixedEntries());
@@ -95,6 +97,13 @@ class Campaign {
   using Drawn = absl::StatusOr<std::optional<GeneratedProgram>>;
 
   double Overrun() const { return std::max(kMinOverrunSeconds, budget_.seconds.value_or(0) / 4); }
+
+  // Hits that wait when a limit is reached are late, or wasted.
+  int Backlog() const {
+    if (options_.max_findings) return kShortBacklog;
+    const double in_time = budget_.seconds ? Overrun() / kSecondsForAWaitingHit : INFINITY;
+    return static_cast<int>(std::clamp<double>(in_time, kShortBacklog, kLongBacklog));
+  }
 
   TriageOptions Triage() {
     return {.count_minor = options_.strict,
@@ -124,9 +133,11 @@ class Campaign {
   }
 
   void AddSettings(int64_t index, GeneratedProgram& generated) {
+    if (generated.keeps_its_settings) return;
     Program program = generated.program;
     DrawSettings(subject_.info().drawn_settings, run_.seed, index, program);
-    if (SettingOf(program, kAutocast) == SettingOf(generated.program, kAutocast)) {
+    if (SettingOf(program, kAutocast) == SettingOf(generated.program, kAutocast) &&
+        NeedsEager(program) == NeedsEager(generated.program)) {
       generated.program = std::move(program);
     } else if (absl::StatusOr<Trial> trial = baseline_.Prepare(std::move(program)); trial.ok()) {
       generated = {std::move(trial->program), std::move(trial->expected), trial->against_eager};

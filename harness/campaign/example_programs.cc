@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "generators/blocks/starters.h"
 #include "generators/limits.h"
 #include "generators/mutation.h"
 #include "generators/near_miss.h"
@@ -16,14 +17,15 @@
 namespace lockstep {
 namespace {
 
-// Much of a compile's cost is the same for one op as for several.
-constexpr int kOpsSideBySide = 8;
+// Much of a compile's cost is the same for one op as for several. About half of those drawn are in
+// the catalogue, and are passed over.
+constexpr int kOpsSideBySide = 14;
 constexpr int kTriesForANearMiss = 4;
 // The compiler's own tests have run the examples as they are.
 constexpr double kNearMissShare = 0.7;
-// About one for each pattern. A near miss seldom fires its pattern, so a short campaign needs
-// these.
-constexpr uint64_t kPatternsUnchangedAtFirst = 36;
+// About one for each pattern and starter. A near miss seldom fires its pattern, so a short campaign
+// needs these.
+constexpr uint64_t kPatternsUnchangedAtFirst = 68;
 
 // How many of the first `count` numbers fall to a share. They are evenly spaced.
 uint64_t ShareOf(uint64_t count, double share) {
@@ -94,15 +96,33 @@ ExamplePrograms::Drawn ExamplePrograms::NearMiss(const Examples::Example& exampl
   return std::nullopt;
 }
 
+// In turn, from a place that depends on the seed.
+std::optional<Examples::Example> ExamplePrograms::Starter(uint64_t number, Random& random) const {
+  const gen::Block& starter = gen::Starters()[(seed_ + number) % gen::Starters().size()];
+  std::optional<Program> program = gen::ProgramOfStarter(generator_.profile(), starter, random);
+  if (!program) return std::nullopt;
+  return Examples::Example{*std::move(program)};
+}
+
 ExamplePrograms::Drawn ExamplePrograms::OfPattern(uint64_t number) {
   Random random = Random::Stream(seed_ + 2, number);
-  ASSIGN_OR_RETURN(std::optional<Examples::Example> example,
-                   Get(Examples::Kind::kPattern, number, DType::kFloat32));
-  if (!example) return std::nullopt;
-  gen::DrawCompileOptions(generator_.profile(), random, example->program);
-  if (number < kPatternsUnchangedAtFirst || !random.Chance(kNearMissShare)) {
-    return Judged(example->program);
+  std::optional<Examples::Example> example;
+  if (number % 2 == 0) {
+    ASSIGN_OR_RETURN(example, Get(Examples::Kind::kPattern, number / 2, DType::kFloat32));
+  } else {
+    example = Starter(number / 2, random);
   }
+  if (!example) return std::nullopt;
+  if (number < kPatternsUnchangedAtFirst) {
+    Drawn unchanged = Judged(example->program);
+    if (unchanged.ok() && *unchanged) (*unchanged)->keeps_its_settings = true;
+    return unchanged;
+  }
+  std::vector<Arg>& config = example->program.options.config;
+  const std::vector<Arg> needed = config;
+  gen::DrawCompileOptions(generator_.profile(), random, example->program);
+  config.insert(config.end(), needed.begin(), needed.end());
+  if (!random.Chance(kNearMissShare)) return Judged(example->program);
   if (random.Chance(0.2)) return Mutate(generator_.profile(), example->program, random);
   return NearMiss(*example, random);
 }

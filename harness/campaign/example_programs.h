@@ -34,6 +34,7 @@ class ExamplePrograms {
  private:
   absl::StatusOr<std::optional<Examples::Example>> Get(Examples::Kind kind, uint64_t number,
                                                        DType dtype);
+  std::optional<Examples::Example> Starter(uint64_t number, Random& random) const;
   Drawn Judged(Program program);
 
   const std::unique_ptr<Examples> examples_;

@@ -25,6 +25,14 @@ namespace {
 
 constexpr char kDefaultOut[] = "lockstep-out";
 constexpr double kDefaultSeconds = 60;
+constexpr double kSecondsForEager = 15;
+
+// Where eager is the judge, a near miss may ask it for hours of work. That program is dropped.
+TargetChoice WithLittleTime(TargetChoice choice) {
+  double& timeout = choice.supervision.timeout_seconds;
+  timeout = std::min(timeout, kSecondsForEager);
+  return choice;
+}
 
 absl::StatusOr<std::unique_ptr<ProgramSource>> MakeSource(const Generator& for_any_target,
                                                           const Options& options,
@@ -160,7 +168,7 @@ Result Fuzz(const Options& options) {
                         "."));
     Recorder recorder(runs, i, &folder, clock);
     RETURN_IF_ERROR(recorder.WriteReports());
-    Baseline baseline(choices[i]);
+    Baseline baseline(WithLittleTime(choices[i]));
     if (generator.profile().chances.compile_options == 0) subjects[i].DrawNoSettings();
     ASSIGN_OR_RETURN(std::unique_ptr<ProgramSource> source,
                      MakeSource(generator, options, choices[i], subjects[i], baseline));

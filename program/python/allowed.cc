@@ -59,7 +59,7 @@ absl::Status CheckOpaqueOp(const std::string& name) {
   return absl::OkStatus();
 }
 
-absl::Status CheckConfigEntry(const Arg& entry) {
+std::vector<Arg> AllowedConfig() {
   // A target draws these, where they suit the program and the device.
   std::vector<Arg> allowed = {On(kAutocast),
                               On(kCheckpoint),
@@ -85,8 +85,12 @@ absl::Status CheckConfigEntry(const Arg& entry) {
                               Number("inductor.triton.max_tiles", 1)};
   allowed.insert(allowed.end(), ConfigChoices().begin(), ConfigChoices().end());
   allowed.insert(allowed.end(), OptionalPasses().begin(), OptionalPasses().end());
+  return allowed;
+}
+
+absl::Status CheckConfigEntry(const Arg& entry) {
   std::vector<std::string> keys;
-  for (const Arg& choice : allowed) {
+  for (const Arg& choice : AllowedConfig()) {
     keys.push_back(choice.keyword);
     if (choice.keyword != entry.keyword) continue;
     const int64_t least = entry.keyword == kThreads ? 1 : 0;

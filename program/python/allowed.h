@@ -12,6 +12,9 @@ namespace lockstep {
 // `name` is "NAME" or "NAME.OVERLOAD" under torch.ops.aten.
 absl::Status CheckOpaqueOp(const std::string& name);
 
+// Every key that a program may set, with a value that is not PyTorch's default.
+std::vector<Arg> AllowedConfig();
+
 // `entry.keyword` must be a listed key, and its value of the listed type.
 absl::Status CheckConfigEntry(const Arg& entry);
 

@@ -2,12 +2,15 @@
 #include <gtest/gtest.h>
 
 #include "generators/blocks/block.h"
+#include "generators/blocks/starters.h"
 #include "generators/builder.h"
+#include "generators/mutators/mutators.h"
 #include "generators/near_miss.h"
 #include "program/features.h"
 #include "program/io.h"
 #include "reference/evaluate.h"
 #include "tests/generators/samples.h"
+#include "tests/support/programs.h"
 #include "tests/support/status_matchers.h"
 
 namespace lockstep::gen {
@@ -45,6 +48,40 @@ TEST(Blocks, AreReadWithTheirChoicesAndWhetherTheyWrite) {
   EXPECT_THAT(ParseBlocks("block a").status().message(), HasSubstr("has no weight"));
 }
 
+TEST(Starters, EachIsAValidProgramUnderItsOwnSettings) {
+  const Generator generator = Generator::Load("default").value();
+  for (const Block& starter : Starters()) {
+    for (int seed = 0; seed < 5; ++seed) {
+      Random random(seed);
+      const std::optional<Program> program = ProgramOfStarter(generator.profile(), starter, random);
+      ASSERT_TRUE(program.has_value()) << starter.name;
+      EXPECT_EQ(Evaluate(*program).ok(), !NeedsEager(*program)) << starter.name;
+      EXPECT_EQ(program->options.config, starter.needs->settings) << starter.name;
+    }
+  }
+}
+
+TEST(Starters, OnlyOneThatFoldsHalfWeightsIsLeftToEager) {
+  const Generator generator = Generator::Load("default").value();
+  std::vector<std::string> names;
+  for (const Block& starter : Starters()) {
+    Random random(1);
+    if (NeedsEager(*ProgramOfStarter(generator.profile(), starter, random)))
+      names.push_back(starter.name);
+  }
+  EXPECT_THAT(names, ::testing::ElementsAre("half_convolution_with_norm"));
+}
+
+TEST(Starters, NameWhatTheyNeed) {
+  ASSERT_OK_AND_ASSIGN(const std::vector<Block> blocks,
+                       ParseBlocks("starter a inference freezing bfloat16\n sin(input(2))"));
+  EXPECT_TRUE(blocks[0].needs->inference);
+  EXPECT_EQ(blocks[0].needs->dtype, DType::kBFloat16);
+  ASSERT_EQ(blocks[0].needs->settings.size(), 1);
+  EXPECT_EQ(blocks[0].needs->settings[0].keyword, "inductor.freezing");
+  EXPECT_THAT(ParseBlocks("starter a frozen").status().message(), HasSubstr("'frozen' is no"));
+}
+
 TEST(NearMiss, IsAnotherProgramAndMostlyAValidOne) {
   const Generator generator = Generator::Load("dense").value();
   Random random(1);
@@ -60,6 +97,29 @@ TEST(NearMiss, IsAnotherProgramAndMostlyAValidOne) {
   }
   EXPECT_GT(changed, 180);
   EXPECT_GT(valid, 100);
+}
+
+TEST(NearMiss, GivesAnOpNoModeThatDoesNotExist) {
+  const Generator generator = Generator::Load("default").value();
+  for (const char* name : {"huber_loss", "grid_sampler"}) {
+    const Program program = testing::Sketch(
+        absl::StrCat("x: float32[2]\ny = opaque(\"", name, "\", [x, x, 2])\nreturn y"));
+    std::set<int64_t> modes;
+    Random random(1);
+    for (int i = 0; i < 100; ++i) {
+      Program changed = program;
+      ASSERT_TRUE(ChangeArgument(generator.profile(), random, changed));
+      modes.insert(changed.body.ops[0].args[1].items[2].integer);
+    }
+    EXPECT_THAT(modes, ::testing::ElementsAre(0, 1, 2)) << name;
+  }
+}
+
+TEST(NearMiss, LeavesAMemoryFormatAlone) {
+  Program program = testing::Sketch("x: float32[2]\ny = opaque(\"chalf\", [x, 2])\nreturn y");
+  program.body.ops[0].args[1].items[1].keyword = "memory_format";
+  Random random(1);
+  EXPECT_FALSE(ChangeArgument(Generator::Load("default").value().profile(), random, program));
 }
 
 TEST(Sizes, TheDefaultProfileHasWholeTilesAndLongDimensions) {

@@ -23,7 +23,7 @@ using testing::Sample;
 
 TEST(Generator, EveryProfileGivesValidProgramsThatSurviveSaving) {
   for (const std::string& profile : ProfileNames()) {
-    for (const auto& [program, expected, against_eager] : Sample(profile, 60)) {
+    for (const auto& [program, expected, against_eager, keeps_its_settings] : Sample(profile, 60)) {
       SCOPED_TRACE(profile + " " + program.name);
       ASSERT_OK_AND_ASSIGN(const Program saved, ParseProgram(ProgramText(program)));
       EXPECT_EQ(ProgramHash(saved), ProgramHash(program));
@@ -40,7 +40,8 @@ TEST(Generator, EveryProfileGivesValidProgramsThatSurviveSaving) {
 TEST(Generator, BackwardRulesAreLinearInTheirCotangents) {
   const std::set<std::string> linear = {"add", "grad", "mean", "mul", "sum", "to"};
   int checked = 0;
-  for (const auto& [program, expected, against_eager] : Sample("custom_ops", 600)) {
+  for (const auto& [program, expected, against_eager, keeps_its_settings] :
+       Sample("custom_ops", 600)) {
     for (const CustomOp& custom : program.custom_ops) {
       if (!custom.backward) continue;
       const std::vector<std::string>& params = custom.backward->params;
@@ -88,7 +89,8 @@ TEST(Generator, TheDefaultProfileHasEveryFamilyPairAndFeature) {
   int with_gradients = 0;
   ElementCounts values;
   std::map<DType, ElementCounts> gradients;
-  for (const auto& [program, expected, against_eager] : Sample("default", kCount)) {
+  for (const auto& [program, expected, against_eager, keeps_its_settings] :
+       Sample("default", kCount)) {
     const Features features = AnalyseFeatures(program);
     for (const Family a : features.families) {
       ++families[a];
@@ -162,7 +164,8 @@ std::optional<bool> FirstPredicate(const Program& program, const Call& call) {
 TEST(Generator, MostProgramsWithSeveralCallsTakeBothBranches) {
   int candidates = 0;
   int both = 0;
-  for (const auto& [program, expected, against_eager] : Sample("control_flow", 200)) {
+  for (const auto& [program, expected, against_eager, keeps_its_settings] :
+       Sample("control_flow", 200)) {
     std::set<std::optional<bool>> taken;
     for (const Call& call : program.calls) taken.insert(FirstPredicate(program, call));
     candidates += program.calls.size() > 1 && taken.begin()->has_value();

@@ -52,7 +52,8 @@ TEST_F(OnGpu, GeneratedProgramsAgreeWithTheReference) {
   const Generator generator = OrDie(Generator::Load("default"));
   const auto target = OrDie(MakeCudaTarget({.device = "gpu"}));
   for (uint64_t index = 0; index < 30; ++index) {
-    const auto [program, expected, against_eager] = OrDie(generator.Generate(2, index));
+    const auto [program, expected, against_eager, keeps_its_settings] =
+        OrDie(generator.Generate(2, index));
     const Comparison comparison = Compare(program, expected, OrDie(target->Run(program, {})));
     EXPECT_EQ(comparison.verdict, Verdict::kAgree) << "program " << index << " of seed 2";
   }

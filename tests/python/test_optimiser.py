@@ -53,14 +53,15 @@ def with_options(program, options):
 def test_examples_fire_patterns_and_a_screened_program_has_not_agreed(lockstep):
     profile = lockstep.write("profile.txtpb", OF_EXAMPLES.format(0.8, 0.2))
     options = ["--profile", profile, "--programs", 6, "--tier", "graph", "--no-shrink"]
-    # Two findings are of a bug of PyTorch: an attention pattern returns the wrong dtype.
+    # The finding is a bug of PyTorch: an attention pattern returns the wrong dtype.
     assert "screened" in lockstep("fuzz", *INDUCTOR, *options, "--corpus", "none", status=1)
     summary = lockstep.summary()
-    assert [finding["kind"] for finding in summary["findings"]] == ["dtype", "dtype"]
+    assert [finding["kind"] for finding in summary["findings"]] == ["dtype"]
     assert summary["verdicts"]["screened"] >= 4
     assert summary["verdicts"]["agree"] <= summary["tiers"].get("full", 0)
     patterns = summary["compiler_coverage"]["patterns"]
-    assert patterns["reached"] >= 2
+    assert patterns["reached"] >= 4
+    assert "convolution" not in patterns["never_reached"]
     assert patterns["reached"] + len(patterns["never_reached"]) == patterns["total"]
     assert "GPU" in patterns["left_out"]["bmm_to_mm"]
     assert "mm_plus_mm" in patterns["never_reached"]

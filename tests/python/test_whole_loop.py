@@ -69,6 +69,9 @@ def test_a_buried_inductor_bug_shrinks_to_a_reproducer(lockstep):
 def test_the_installed_binary_works_outside_the_checkout(lockstep):
     subprocess.run(["cmake", "--install", BINARY.parent, "--prefix", lockstep.folder], check=True)
     installed = lockstep.folder / "bin/lockstep"
+    # With no CUDA Toolkit, NVRTC is only in the checkout.
+    wheels = ":".join(map(str, ROOT.glob(".deps/cuda/nvidia/*/lib")))
+    lockstep.environment.setdefault("LOCKSTEP_CUDA_LIBS", wheels)
     assert "3 agree" in lockstep("fuzz", "--programs", 3, binary=installed)
     assert "1 agree" in lockstep("conform", "--filter", "known_bugs/any_uint8", binary=installed)
     assert os.access(lockstep.folder / "bin/lockstep-dask", os.X_OK)

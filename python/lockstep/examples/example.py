@@ -8,6 +8,8 @@ from ..importer.case import Case
 
 Item = TypeVar("Item")
 
+MOST_ELEMENTS = 4000
+
 
 class Missing(Exception):
     """This PyTorch has no examples of the kind."""

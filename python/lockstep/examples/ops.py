@@ -13,10 +13,9 @@ from typing import Any, Optional
 import torch
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from .example import Example, Missing, in_turn
+from .example import MOST_ELEMENTS, Example, Missing, in_turn
 
 MOST_SAMPLES = 60
-MOST_ELEMENTS = 4000
 # Inductor leaves these to ATen whole, or no program can hold them.
 NOT_COMPILED = re.compile(
     r"(linalg\.(?!vector_norm|cross|vecdot|norm|matrix_norm|diagonal|vander|multi_dot|matrix_power)"

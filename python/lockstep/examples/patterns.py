@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from ..coverage.parts import load_patterns
-from .example import Example, Missing, in_turn
+from .example import MOST_ELEMENTS, Example, Missing, in_turn
 
 
 @functools.cache
@@ -21,32 +21,37 @@ def variants() -> list[list[Any]]:
     load_patterns("cpu")
     by_name: dict[str, list[Any]] = {}
     for pattern in pattern_matcher._known_precompiled_patterns:
-        by_name.setdefault(pattern.search_fn.__name__, []).append(pattern)
+        # One that was traced with dropout matches no program, since none draws random numbers.
+        if "dropout_p" not in (pattern.scalar_workaround or {}):
+            by_name.setdefault(pattern.search_fn.__name__, []).append(pattern)
     return [by_name[name] for name in sorted(by_name)]
 
 
 def filled(fake: torch.Tensor, dtype: torch.dtype, trains: bool) -> torch.Tensor:
-    tensor = torch.empty_strided(
-        fake.shape, fake.stride(), dtype=dtype if fake.is_floating_point() else fake.dtype
-    )
-    if fake.dim() == 0:
-        return tensor.fill_(2)
+    dtype = dtype if fake.is_floating_point() else fake.dtype
+    if fake.numel() > MOST_ELEMENTS:
+        tensor = torch.empty([min(size, 8) for size in fake.shape], dtype=dtype)
+    else:
+        tensor = torch.empty_strided(fake.shape, fake.stride(), dtype=dtype)
     if not fake.requires_grad:  # A mask, which may be added or compared with zero.
-        return tensor.copy_(torch.rand(fake.shape) < 0.75)
-    return tensor.copy_(torch.randn(fake.shape) / 2).requires_grad_(trains)
+        return tensor.copy_(torch.rand(tensor.shape) < 0.75)
+    return tensor.copy_(torch.randn(tensor.shape) / 2).requires_grad_(trains)
 
 
 def example(seed: int, number: int, dtype: torch.dtype, draw: random.Random) -> Example:
-    pattern = draw.choice(in_turn(variants(), seed, number))
+    choices = in_turn(variants(), seed, number)
+    pattern = choices[0] if number < len(variants()) else draw.choice(choices)
     trains = pattern.trace_fn.__name__ != "fwd_only"
     # Half precision is drawn seldom, since the bounds on it are wide.
     own = pattern.example_inputs[0].dtype if draw.random() < 0.3 else dtype
-    tensors = [filled(x, own, trains) for x in pattern.example_inputs if torch.is_tensor(x)]
-    # A program draws no random numbers, so nothing drops out.
-    numbers = {
-        name: 0.0 if "dropout" in name else value
-        for name, value in (pattern.scalar_workaround or {}).items()
-        if name in inspect.signature(pattern.search_fn).parameters
-    }
-    name = pattern.search_fn.__name__
-    return Example(name, lambda *x: pattern.search_fn(*x, **numbers), tensors)
+    fakes = list(filter(torch.is_tensor, pattern.example_inputs))
+    tensors = [filled(x, own, trains) for x in fakes if x.dim() > 0]
+    parameters = inspect.signature(pattern.search_fn).parameters
+    numbers = {k: v for k, v in (pattern.scalar_workaround or {}).items() if k in parameters}
+
+    def call(*given: torch.Tensor) -> Any:
+        # A 0-d tensor stands for a scale, which the pattern accepts only as a number.
+        rest = iter(given)
+        return pattern.search_fn(*(next(rest) if x.dim() > 0 else 2.0 for x in fakes), **numbers)
+
+    return Example(pattern.search_fn.__name__, call, tensors)
