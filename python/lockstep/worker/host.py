@@ -23,6 +23,7 @@ from ..simulated_gpu.adapter import on_simulated_gpu
 from . import canary, graph_tier, toolchain_cache
 from .forks import Fork, encode, keep_autograd_single_threaded, may_fork_after_compiling
 from .inspection import inspect_machine
+from .interpreter import keeping_all_objects
 from .program_runner import Runner
 from .vector_probe import probe_for
 
@@ -50,7 +51,7 @@ SCREEN_CAVEAT = (
 def import_all(modules: Sequence[str]) -> None:
     """Pays once for what every fork would."""
     for module in modules:
-        with contextlib.suppress(ImportError):
+        with contextlib.suppress(ImportError), keeping_all_objects():
             importlib.import_module(module)
 
 
@@ -240,6 +241,8 @@ class Host:
             gc.set_threshold(200_000, 10, 10)
             with contextlib.suppress(AttributeError):
                 torch._dynamo.config.run_gc_after_compile = False
+            # To time its guards for a log, Dynamo would flush the CPU's caches in each compile.
+            vars(torch._dynamo.guards)["profile_guard_manager"] = lambda *_: 0.0
             if self.simulator and self.is_fuzzing:
                 simulated_gpu.inductor.compile_cheaply()
             return self.runner([stage], screen).answer

@@ -15,6 +15,7 @@ from .. import simulated_gpu
 from ..adapters.adapter import BadTarget
 from ..environment import EnvironmentFailure, switched_off
 from .forks import encode, error_reply
+from .interpreter import keeping_all_objects, on_one_stack_block
 
 OLDEST_VERSION = "2.3"
 
@@ -44,13 +45,18 @@ def import_torch(device: str) -> None:
 
 
 def start(options: argparse.Namespace) -> Any:
-    import_torch(options.device)
-    from .host import Host
+    with keeping_all_objects():
+        import_torch(options.device)
+        from .host import Host
 
     return Host(options.target, options.device, options.preload, options.screen, options.show)
 
 
 def main() -> None:
+    on_one_stack_block(serve)
+
+
+def serve() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--target")
     parser.add_argument("--device")
