@@ -126,6 +126,46 @@ std::optional<Program> Jittered(Program program, Random& random) {
   return program;
 }
 
+// Shows `visit` each tensor of `bounds` beside the same one from runs of eager on jittered inputs.
+absl::Status Probe(const Program& program, const EagerRunner& run_eager, Observation& bounds,
+                   const std::function<void(const ObservedTensor&, ObservedTensor&)>& visit) {
+  Random random(0);
+  for (int probe = 0; probe < kProbes; ++probe) {
+    const std::optional<Program> jittered = Jittered(program, random);
+    if (!jittered) break;
+    ASSIGN_OR_RETURN(const Observation run, run_eager(*jittered));
+    if (!HasEveryCall(run, bounds)) continue;
+    for (size_t call = 0; call < run.calls.size(); ++call) {
+      const auto tensors = TensorsOf(bounds.calls[call]);
+      const auto moved = TensorsOf(run.calls[call]);
+      for (size_t t = 0; t < tensors.size(); ++t) {
+        if (tensors[t] != nullptr && moved[t] != nullptr) visit(*moved[t], *tensors[t]);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// A gradient of zeros shows neither a scale nor eager's rounding. If its terms only cancelled or
+// vanished, they leave a rest in float64, and a narrower dtype may leave a larger one.
+absl::Status AllowRestsOfZeroGradients(const Program& program, const EagerRunner& run_eager,
+                                       Observation& bounds) {
+  std::set<const ObservedTensor*> zeros;
+  for (const CallObservation& call : bounds.calls) {
+    for (const std::optional<ObservedTensor>& gradient : call.gradients) {
+      if (gradient && ScaleOf(*gradient) == 0) zeros.insert(&*gradient);
+    }
+  }
+  if (zeros.empty()) return absl::OkStatus();
+  const int coarser_by = FormatOf(DType::kFloat64).precision - LowestPrecision(program);
+  const auto allow = [&](const ObservedTensor& rest, ObservedTensor& gradient) {
+    if (!zeros.contains(&gradient)) return;
+    const double allowed = std::ldexp(kTimesTheDeviation * ScaleOf(rest), coarser_by);
+    for (double& radius : gradient.radii) radius = std::max(radius, allowed);
+  };
+  return Probe(WithFloatsAs(program, DType::kFloat64).value_or(program), run_eager, bounds, allow);
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<Observation>> NarrowedByEager(const Program& program,
@@ -164,27 +204,15 @@ absl::StatusOr<std::optional<Observation>> NarrowedByEager(const Program& progra
   return narrowed;
 }
 
-absl::StatusOr<std::optional<Observation>> WidenedByNoise(const Program& program,
-                                                          const Observation& expected,
-                                                          const EagerRunner& run_eager) {
-  if (!RoundsOnTheWay(program)) return std::nullopt;
-  Observation widened = expected;
-  Random random(0);
-  for (int probe = 0; probe < kProbes; ++probe) {
-    const std::optional<Program> jittered = Jittered(program, random);
-    if (!jittered) return std::nullopt;
-    ASSIGN_OR_RETURN(const Observation run, run_eager(*jittered));
-    if (!HasEveryCall(run, expected)) continue;
-    for (size_t call = 0; call < run.calls.size(); ++call) {
-      const auto tensors = TensorsOf(widened.calls[call]);
-      const auto moved = TensorsOf(run.calls[call]);
-      for (size_t t = 0; t < tensors.size(); ++t) {
-        if (tensors[t] == nullptr || moved[t] == nullptr) continue;
-        AllowDeviations(*moved[t], kTimesTheDeviation, *tensors[t]);
-      }
-    }
-  }
-  return widened;
+absl::StatusOr<Observation> WidenedByNoise(const Program& program, Observation expected,
+                                           const EagerRunner& run_eager) {
+  RETURN_IF_ERROR(AllowRestsOfZeroGradients(program, run_eager, expected));
+  if (!RoundsOnTheWay(program)) return expected;
+  const auto allow = [](const ObservedTensor& moved, ObservedTensor& tensor) {
+    AllowDeviations(moved, kTimesTheDeviation, tensor);
+  };
+  RETURN_IF_ERROR(Probe(program, run_eager, expected, allow));
+  return expected;
 }
 
 }  // namespace lockstep

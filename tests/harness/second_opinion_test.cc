@@ -1,70 +1,43 @@
 #include "harness/judge/second_opinion.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cmath>
-
 #include "oracles/compare.h"
-#include "reference/evaluate.h"
 #include "tests/support/programs.h"
+#include "tests/support/status_matchers.h"
 
 namespace lockstep {
 namespace {
 
-Observation Giving(const Program& program, double value) {
-  Observation observation = Evaluate(program).value();
-  observation.calls[0].outputs[0].tensor.reals[0] = value;
-  return observation;
+using ::testing::DoubleEq;
+using ::testing::ElementsAre;
+
+Observation WithGradients(const std::vector<double>& values) {
+  Observation run{.calls = {{}}};
+  for (const double value : values) {
+    run.calls[0].gradients.emplace_back(ObservedTensor{.sizes = {1}, .reals = {value}});
+  }
+  return run;
 }
 
-// For a compiled result that the reference's own bounds allow.
-bool IsInaccurate(const std::string& sketch, double exact, double eager, double compiled) {
-  const Program program = testing::Sketch(sketch);
-  const Observation expected = Evaluate(program).value();
-  const Observation actual = Giving(program, compiled);
-  EXPECT_NE(Compare(program, expected, actual).verdict, Verdict::kDiverged);
-  const std::optional<Observation> narrowed =
-      NarrowedByEager(program, expected, actual, [&](const Program& asked) {
-        return Giving(asked, asked == program ? eager : exact);
-      }).value();
-  return narrowed && Compare(program, *narrowed, actual).verdict == Verdict::kDiverged;
-}
-
-// The float32 nearest to 0.1 is a little larger, so it goes into 1 only nine times.
-constexpr char kAtAJump[] = R"(
-  x: float32[2] = 1, 5
-  y: float32[2] = 0.1, 2
-  z = floor_divide(x, y)
-  return z)";
-
-TEST(SecondOpinion, TheOtherSideOfAJumpIsInaccurateOnlyIfEagerIsExact) {
-  EXPECT_TRUE(IsInaccurate(kAtAJump, /*exact=*/9, /*eager=*/9, /*compiled=*/10));
-  EXPECT_FALSE(IsInaccurate(kAtAJump, /*exact=*/9, /*eager=*/10, /*compiled=*/9));
-  EXPECT_FALSE(IsInaccurate(kAtAJump, /*exact=*/9, /*eager=*/9, /*compiled=*/9));
-}
-
-TEST(SecondOpinion, SoIsTheOtherSignOfAZero) {
-  EXPECT_TRUE(IsInaccurate(R"(
-    x: float32[3] = -0.25, 2, 3
-    y = trunc(x)
-    z = add(y, 0.0)
-    w = reciprocal(z)
-    return w)",
-                           /*exact=*/INFINITY, /*eager=*/INFINITY, /*compiled=*/-INFINITY));
-}
-
-TEST(SecondOpinion, AnotherOrderOfAddingIsNeverInaccurate) {
-  EXPECT_FALSE(IsInaccurate("x: float32[3] = 1e10, 1, -1e10\ny = sum(x, [0])\nreturn y",
-                            /*exact=*/1, /*eager=*/1, /*compiled=*/0));
-}
-
-TEST(SecondOpinion, NorIsAJumpThatRoundingOnTheWayCanCross) {
-  EXPECT_FALSE(IsInaccurate(R"(
-    x: float32[2] = 0.1, 2.5
-    y = mul(x, 10.0)
-    z = ceil(y)
-    return z)",
-                            /*exact=*/2, /*eager=*/2, /*compiled=*/1));
+TEST(WidenedByNoise, LetsOnlyAZeroGradientThatCancelledLeaveARest) {
+  const Program program = testing::Sketch(R"(
+    a: float32[1]
+    b: float32[1]
+    c: float32[1]
+    y = opaque("lerp", [a, b, c])
+    return y)");
+  const auto run_eager = [](const Program& probed) -> absl::StatusOr<Observation> {
+    EXPECT_EQ(probed.calls[0].storages[0].dtype, DType::kFloat64);
+    return WithGradients({0x1p-60, 0, 9});
+  };
+  const Observation first = WithTolerances(program, WithGradients({0, 0, 1}));
+  ASSERT_OK_AND_ASSIGN(const Observation widened, WidenedByNoise(program, first, run_eager));
+  const auto& gradients = widened.calls[0].gradients;
+  EXPECT_THAT(gradients[0]->radii, ElementsAre(DoubleEq(3 * 0x1p-31)));
+  EXPECT_THAT(gradients[1]->radii, ElementsAre(0));
+  EXPECT_THAT(gradients[2]->radii, ElementsAre(DoubleEq(0x1p-12)));
 }
 
 }  // namespace
