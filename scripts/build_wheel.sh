@@ -9,9 +9,9 @@ trap 'rm -r "$plain"' EXIT
 root=$PWD
 source scripts/setup.sh
 source scripts/toolchain.sh
-options=()
-for define in "${toolchain[@]}" LOCKSTEP_WERROR=ON; do options+=("-Ccmake.define.$define"); done
 # A folder beside build/, so that ccache serves both.
-"$tools/pip" wheel -q --disable-pip-version-check --no-deps -w "$plain" -Cbuild-dir=build-wheel \
-  "${options[@]}" .
+settings=(build-dir=build-wheel cmake.define.LOCKSTEP_WERROR=ON "${toolchain[@]/#/cmake.define.}")
+# Debian 12's pip lacks the short form, -C.
+"$tools/pip" wheel -q --disable-pip-version-check --no-deps -w "$plain" \
+  "${settings[@]/#/--config-settings=}" .
 PATH=$tools:$PATH auditwheel repair -w dist "$plain"/*.whl
