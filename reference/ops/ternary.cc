@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "reference/numeric/arithmetic.h"
 #include "reference/ops/pointwise.h"
 #include "reference/ops/tables.h"
@@ -72,19 +74,33 @@ absl::Status LerpOp(OpCall& call) {
   return call.Return(Apply(call, call.self().dtype, Lerp));
 }
 
+// Where the first step of `result` happens to be exact, another order of steps rounds more often.
+Element OrInOrder(const Element& result, const Element& one, const Element& another) {
+  if (!result.finite()) return result;
+  return Widened(result, std::max({result.radius, one.radius, another.radius}) - result.radius);
+}
+
+Element Product(const Element& a, const Element& b, const Element& c) {
+  return OrInOrder(a * b * c, a * c * b, b * c * a);
+}
+
 // The derivative scales the other factor first, which may overflow even under a zero cotangent.
 Element ScaledProduct(const Element& a, const Element& b, const Element& scale) {
   const Partial partial = [](const Element& g, const Site& at) {
-    return g * ((at.operand == 0 ? at.b : at.a) * at.c);
+    return Product(at.operand == 0 ? at.b : at.a, at.c, g);
   };
-  return WithFormula(scale * Detached(a) * Detached(b), partial, {a, b}, {scale});
+  return WithFormula(Product(scale, Detached(a), Detached(b)), partial, {a, b}, {scale});
 }
 
 Element ScaledQuotient(const Element& a, const Element& b, const Element& scale) {
   const Partial partial = [](const Element& g, const Site& at) {
-    return at.operand == 0 ? g * (at.c / at.b) : -g * (at.c * at.a / (at.b * at.b));
+    if (at.operand == 1) return -g * (at.c * at.a / (at.b * at.b));
+    return OrInOrder(g * (at.c / at.b), g * at.c / at.b, g / at.b * at.c);
   };
-  return WithFormula(scale * Detached(a) / Detached(b), partial, {a, b}, {scale});
+  const Element x = Detached(a);
+  const Element y = Detached(b);
+  return WithFormula(OrInOrder(scale * x / y, scale * (x / y), scale / y * x), partial, {a, b},
+                     {scale});
 }
 
 absl::Status AddCombined(OpCall& call, bool divides) {

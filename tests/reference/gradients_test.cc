@@ -50,6 +50,25 @@ TEST(Gradients, CoverRoundingsThatOnlyPyTorchsOrderOfStepsHas) {
   }
 }
 
+TEST(Gradients, CoverEveryOrderOfAScaledProduct) {
+  // Three times b is exact in float32, so PyTorch's order rounds once and the other twice.
+  constexpr float kB = 0.1774398684501648F;
+  Program program = Sketch(
+      "x: float32[1] grad = 1\nb: float32[1] = 0.1774398684501648\nz: float32[1] = 0\n"
+      "y = addcmul(z, x, b, value=3)\nreturn y");
+  for (int step = 1; step < 256; ++step) {
+    const float factor = static_cast<float>(step) / 256;
+    program.calls[0].cotangent = program.calls[0].storages[0].data = {.reals = {factor}};
+    const CallObservation call = Evaluate(program).value().calls[0];
+    for (const ObservedTensor& result : {call.outputs[0].tensor, *call.gradients[0]}) {
+      const double radius = result.radii.empty() ? 0 : result.radii[0];
+      EXPECT_NEAR(result.reals[0], factor * kB * 3, radius);
+      EXPECT_NEAR(result.reals[0], factor * 3 * kB, radius);
+      EXPECT_LT(radius, 2e-7);
+    }
+  }
+}
+
 TEST(Gradients, AllowAnythingWhereAFormulaOverflowsOrMasksANaN) {
   for (const char* sketch : {
            "x: float32[1] grad = 0\nb: float32[1] = 3e38\nv = addcmul(x, x, b, value=2)\n"
